@@ -1,0 +1,141 @@
+"""The audit entry format, shared by the local log and the server.
+
+An entry is one JSON object, kept as the exact bytes that were hashed. Payloads and free text are
+its *content*: they are stored beside it with a salt, and the entry holds only their digest.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from hashlib import sha256
+from json.encoder import encode_basestring as _quote
+from typing import Any
+
+FORMAT = 1
+GENESIS = "0" * 64
+SALT_BYTES = 16
+CHECK = "check"
+
+
+def entry_hash(body: bytes) -> str:
+    """Hash an entry. The prefix makes this its RFC 6962 leaf hash too."""
+    return sha256(b"\x00" + body).hexdigest()
+
+
+def content_digest(salt: bytes, content: bytes) -> str:
+    return sha256(salt + content).hexdigest()
+
+
+def log_id(chain: str, number: int) -> str:
+    return f"{chain}-{number}"
+
+
+def encode_check(
+    chain: str,
+    number: int,
+    prev: str,
+    time_us: int,
+    actor: str,
+    agent: str | None,
+    action: str,
+    verdict: str,
+    rule: str | None,
+    reason: str,
+    policy_version: int,
+    subject: str | None,
+    content: str,
+) -> bytes:
+    """Write a verdict's entry. `subject` is the escalation involved; `content` is a digest."""
+    # Formatted by hand: this runs once per check, and json.dumps takes several times as long.
+    return (
+        f'{{"v":{FORMAT},"chain":"{chain}","n":{number},"prev":"{prev}","time":{time_us},'
+        f'"kind":"{CHECK}","actor":{_quote(actor)},'
+        f'"agent":{"null" if agent is None else _quote(agent)},'
+        f'"action":{_quote(action)},"verdict":"{verdict}",'
+        f'"rule":{"null" if rule is None else _quote(rule)},'
+        f'"reason":{_quote(reason)},"policy_version":{policy_version},'
+        f'"subject":{"null" if subject is None else _quote(subject)},"content":"{content}"}}'
+    ).encode()
+
+
+def encode_event(
+    chain: str,
+    number: int,
+    prev: str,
+    time_us: int,
+    kind: str,
+    actor: str,
+    subject: str | None,
+    data: Mapping[str, Any],
+    content: str | None,
+) -> bytes:
+    """Write the entry of anything but a verdict: a vote, a policy version, a key change."""
+    fields = {
+        "v": FORMAT,
+        "chain": chain,
+        "n": number,
+        "prev": prev,
+        "time": time_us,
+        "kind": kind,
+        "actor": actor,
+        "subject": subject,
+        "data": data,
+        "content": content,
+    }
+    return json.dumps(fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+
+
+class BrokenChain(Exception):
+    """The first entry that does not verify. `kind` is a stable code; the message is for people."""
+
+    def __init__(self, number: int, kind: str, detail: str) -> None:
+        super().__init__(f"Entry {number}: {detail}")
+        self.number = number
+        self.kind = kind
+        self.detail = detail
+
+
+class ChainWalk:
+    """Verifies a chain's entries one at a time, in order. Entries are numbered from 1."""
+
+    def __init__(
+        self,
+        chain: str,
+        size: int = 0,
+        head: str = GENESIS,
+        loads: Callable[[bytes], Any] = json.loads,
+    ) -> None:
+        self.chain = chain
+        self.size = size
+        self.head = head
+        self._loads = loads
+
+    def step(
+        self, body: bytes, stored_hash: str, salt: bytes | None, content: bytes | None
+    ) -> dict[str, Any]:
+        """Return the next entry's fields, or raise BrokenChain."""
+        number = self.size + 1
+        if entry_hash(body) != stored_hash:
+            raise BrokenChain(number, "edited", "its bytes do not match its hash.")
+        try:
+            fields: dict[str, Any] = self._loads(body)
+            version, chain, claimed = fields["v"], fields["chain"], fields["n"]
+            prev, digest = fields["prev"], fields["content"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise BrokenChain(number, "edited", "it is not a well-formed entry.") from None
+        if version != FORMAT:
+            raise BrokenChain(number, "format", f"its format, {version!r}, is not known.")
+        if chain != self.chain:
+            raise BrokenChain(number, "foreign", "it belongs to another log.")
+        if claimed != number:
+            raise BrokenChain(number, "misplaced", f"entry {claimed!r} stands in its place.")
+        if prev != self.head:
+            raise BrokenChain(number, "unlinked", "it does not follow from the entry before it.")
+        if salt is None or content is None:
+            if digest is not None or salt is not None or content is not None:
+                raise BrokenChain(number, "content_missing", "its payload is missing or partial.")
+        elif len(salt) != SALT_BYTES or content_digest(salt, content) != digest:
+            raise BrokenChain(number, "content_edited", "its payload does not match its digest.")
+        self.size, self.head = number, stored_hash
+        return fields
