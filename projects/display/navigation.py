@@ -1,0 +1,54 @@
+"""The project's sections and the tabs under Settings. A route that is missing has no link."""
+
+from dataclasses import dataclass
+
+from django.urls import NoReverseMatch, reverse
+
+SETTINGS_TABS = (
+    ("API keys", "projects:keys"),
+    ("Members", "projects:members"),
+    ("Approvers", "projects:approvers"),
+    ("General", "projects:settings"),
+)
+# Label, icon, route. The phone's tab bar has room for seven.
+SECTIONS = (
+    ("Inbox", "inbox", "escalations:inbox"),
+    ("Policy", "policy", "policies:policy"),
+    ("Audit log", "audit", "audit:history"),
+    ("Connect", "connect", "projects:connect"),
+)
+
+
+@dataclass
+class Link:
+    label: str
+    url: str
+    icon: str = ""
+    current: bool = False
+
+
+def _url(route: str, slug: str) -> str:
+    try:
+        return reverse(route, args=[slug])
+    except NoReverseMatch:
+        return ""
+
+
+def _mark_current(links: list[Link], path: str) -> list[Link]:
+    links = [link for link in links if link.url]
+    if matches := [link for link in links if path.startswith(link.url)]:
+        max(matches, key=lambda link: len(link.url)).current = True
+    return links
+
+
+def settings_tabs(slug: str, path: str) -> list[Link]:
+    return _mark_current([Link(label, _url(route, slug)) for label, route in SETTINGS_TABS], path)
+
+
+def sections(slug: str, path: str) -> list[Link]:
+    links = _mark_current(
+        [Link(label, _url(route, slug), icon) for label, icon, route in SECTIONS], path
+    )
+    if tabs := settings_tabs(slug, path):
+        links.append(Link("Settings", tabs[0].url, "settings", any(tab.current for tab in tabs)))
+    return links

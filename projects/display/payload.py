@@ -1,0 +1,95 @@
+"""A JSON value laid out for someone who does not read JSON. Nothing is cut or folded away."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+from projects.display.text import visible, visible_text
+
+# Past this many zeros a number keeps its exponent: 1e999999999 written out is a gigabyte.
+_MAX_PADDING = 30
+
+
+def number(value: int | float | Decimal) -> str:
+    """Every digit of a number, with thousands separators and no rounding."""
+    exact = Decimal(repr(value)) if isinstance(value, float) else Decimal(value)
+    if not exact.is_finite():
+        return str(exact)
+    if int(exact.as_tuple().exponent) > _MAX_PADDING or exact.adjusted() < -_MAX_PADDING:
+        digits, _, exponent = f"{exact:e}".partition("e")
+        return f"{digits} × 10^{int(exponent)}"
+    return f"{exact:,f}"
+
+
+def _children(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, dict):
+        return [(_key(str(key)), item) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [(f"#{position}", item) for position, item in enumerate(value, 1)]
+    return []
+
+
+def _key(key: str) -> str:
+    """Quoted where it could pass for another key, or for a position in a list."""
+    ambiguous = not key or key != key.strip() or key[0] in '#"' or ":" in key
+    return f'"{key}"' if ambiguous else key
+
+
+def _leaf(value: Any) -> tuple[str, str]:
+    """The kind and the text of a value that has no children."""
+    if value is None:
+        return "literal", "null"
+    if isinstance(value, bool):
+        return "literal", "true" if value else "false"
+    if isinstance(value, int | float | Decimal):
+        return "number", number(value)
+    if isinstance(value, dict):
+        return "empty", "no fields"
+    if isinstance(value, list | tuple):
+        return "empty", "empty list"
+    return "string", str(value)
+
+
+def _html(value: Any) -> Iterator[str]:
+    if children := _children(value):
+        yield "<dl>"
+        for key, item in children:
+            nested = isinstance(item, dict | list | tuple) and item
+            yield f'<div class="payload-row{" payload-branch" if nested else ""}">'
+            yield f"<dt>{visible(key)}</dt><dd>"
+            yield from _html(item)
+            yield "</dd></div>"
+        yield "</dl>"
+        return
+    kind, text = _leaf(value)
+    if kind == "string":
+        text = (
+            f'<span class="payload-quote">“</span>{visible(text, multiline=True)}'
+            '<span class="payload-quote">”</span>'
+        )
+    yield f'<span class="payload-{kind}">{text}</span>'
+
+
+def payload_html(value: Any) -> SafeString:
+    return SafeString(f'<div class="payload">{"".join(_html(value))}</div>')
+
+
+def _leaf_text(value: Any) -> str:
+    kind, text = _leaf(value)
+    return f'"{visible_text(text)}"' if kind == "string" else text
+
+
+def _lines(value: Any, indent: str) -> Iterator[str]:
+    for key, item in _children(value):
+        if isinstance(item, dict | list | tuple) and item:
+            yield f"{indent}{visible_text(key)}:"
+            yield from _lines(item, indent + "  ")
+        else:
+            yield f"{indent}{visible_text(key)}: {_leaf_text(item)}"
+
+
+def payload_text(value: Any) -> str:
+    """One line for each value, so that no string can pose as another field."""
+    return "\n".join(_lines(value, "")) or _leaf_text(value)
