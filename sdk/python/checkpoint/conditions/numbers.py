@@ -1,0 +1,95 @@
+"""Exact numbers of bounded size. The bound is what keeps every operation quick."""
+
+from __future__ import annotations
+
+import decimal
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+
+MAX_DIGITS = 400
+LIMIT: int = 10**MAX_DIGITS
+_NEGATIVE_LIMIT = -LIMIT
+_LONGEST_TEXT = len("-.") + 2 * MAX_DIGITS + 1
+
+Number = int | Fraction
+
+# The application's own decimal context may round, so it is never used.
+_EXACT = decimal.Context(
+    prec=2 * MAX_DIGITS,
+    Emin=decimal.MIN_EMIN,
+    Emax=decimal.MAX_EMAX,
+    clamp=0,
+    traps=[decimal.Inexact, decimal.InvalidOperation],
+)
+
+
+class Fault(Enum):
+    """Why a value cannot be used as a number, worded to follow the field's name."""
+
+    WRONG_TYPE = "is not a number"
+    NOT_FINITE = "is not a finite number"
+    TOO_LONG = f"has more than {MAX_DIGITS} digits"
+
+
+def to_number(value: object) -> Number | Fault:
+    if isinstance(value, bool):
+        return Fault.WRONG_TYPE
+    if isinstance(value, int):
+        return value if _NEGATIVE_LIMIT < value < LIMIT else Fault.TOO_LONG
+    if isinstance(value, str):
+        return _from_text(value)
+    if isinstance(value, float):
+        return _from_decimal(Decimal(float.__repr__(value)))
+    if isinstance(value, Decimal):
+        return _from_decimal(value)
+    if isinstance(value, Fraction):
+        return bounded(value)
+    return Fault.WRONG_TYPE
+
+
+def bounded(number: Number) -> Number | Fault:
+    if number.denominator > LIMIT or abs(number.numerator) // number.denominator >= LIMIT:
+        return Fault.TOO_LONG
+    return number
+
+
+def from_literal(text: str) -> Number | Fault:
+    try:
+        return _from_decimal(_EXACT.create_decimal(text))
+    except decimal.DecimalException:
+        return Fault.TOO_LONG
+
+
+def _from_text(text: str) -> Number | Fault:
+    # Long text is judged by its start alone, so that no conversion depends on a payload's size.
+    text = text[:_LONGEST_TEXT]
+    if not text.isascii():
+        return Fault.WRONG_TYPE
+    whole, point, places = text.removeprefix("-").partition(".")
+    if not whole.isdigit():
+        return Fault.WRONG_TYPE
+    if len(whole) > MAX_DIGITS:
+        return Fault.TOO_LONG
+    if point and not places.isdigit():
+        return Fault.WRONG_TYPE
+    if len(places) > MAX_DIGITS:
+        return Fault.TOO_LONG
+    return _from_decimal(Decimal(text)) if point else int(text)
+
+
+def _from_decimal(value: Decimal) -> Number | Fault:
+    if not value.is_finite():
+        return Fault.NOT_FINITE
+    if not value:
+        return 0
+    # Checked before anything is expanded: 1E+999999999 is short to write and huge to hold.
+    if not -MAX_DIGITS <= value.adjusted() < MAX_DIGITS:
+        return Fault.TOO_LONG
+    try:
+        numerator, denominator = _EXACT.normalize(value).as_integer_ratio()
+    except decimal.Inexact:
+        return Fault.TOO_LONG
+    if denominator == 1:
+        return numerator
+    return Fault.TOO_LONG if LIMIT % denominator else Fraction(numerator, denominator)

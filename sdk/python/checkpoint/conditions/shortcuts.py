@@ -1,0 +1,83 @@
+"""Quick answers for `field op literal`. Any value they are not sure of takes the general path."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from math import inf
+from typing import Any
+
+from checkpoint.conditions import nodes
+from checkpoint.conditions.numbers import LIMIT, Number, to_number
+
+Evaluator = Callable[[Any, Any, Any], Any]  # (payload, agent id, action) -> value or Undecidable
+
+RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_NEGATIVE_LIMIT = -LIMIT
+
+
+def shortcut(
+    symbol: str, left: nodes.Node, right: nodes.Node, read: Evaluator, general: Evaluator
+) -> Evaluator:
+    """`read` evaluates the left side, and `general` the whole comparison."""
+    # Only a field is cheap enough to be read twice, here and again on the general path.
+    if not isinstance(left, (nodes.Path, nodes.Variable)):
+        return general
+    steps = left.steps if isinstance(left, nodes.Path) else ()
+    key = steps[0] if len(steps) == 1 and isinstance(steps[0], str) else None
+    if isinstance(right, nodes.ListOf) and symbol in ("in", "not in"):
+        texts = [item.value if isinstance(item, nodes.Literal) else None for item in right.items]
+        if all(isinstance(text, str) for text in texts):
+            return _among(frozenset(texts), symbol == "in", key, read, general)
+    if isinstance(right, nodes.Literal) and symbol in RELATIONS:
+        value = right.value
+        if isinstance(value, str) and symbol in ("==", "!="):
+            return _among(frozenset([value]), symbol == "==", key, read, general)
+        if isinstance(value, (int, Fraction)) and not isinstance(value, bool):
+            return _against_number(RELATIONS[symbol], value, key, read, general)
+    return general
+
+
+def _among(
+    texts: frozenset[Any], wanted: bool, key: str | None, read: Evaluator, general: Evaluator
+) -> Evaluator:
+    def test(payload: Any, agent: Any, action: Any) -> Any:
+        value = read(payload, agent, action) if key is None else payload.get(key)
+        if type(value) is str:
+            return (value in texts) is wanted
+        return general(payload, agent, action)
+
+    return test
+
+
+def _against_number(
+    holds: Callable[[Any, Any], bool],
+    number: Number,
+    key: str | None,
+    read: Evaluator,
+    general: Evaluator,
+) -> Evaluator:
+    # Floats are ordered as their shortest decimals are, so a literal that is one such decimal
+    # can be compared as a float.
+    twin = float(number) if abs(number) < 1e308 else None
+    if twin is not None and to_number(twin) != number:
+        twin = None
+
+    def test(payload: Any, agent: Any, action: Any) -> Any:
+        value = read(payload, agent, action) if key is None else payload.get(key)
+        if type(value) is int:
+            if _NEGATIVE_LIMIT < value < LIMIT:
+                return holds(value, number)
+        elif type(value) is float and twin is not None and -inf < value < inf:
+            return holds(value, twin)
+        return general(payload, agent, action)
+
+    return test

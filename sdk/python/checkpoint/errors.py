@@ -1,0 +1,78 @@
+"""Every exception that the SDK raises on purpose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from checkpoint.verdict import Verdict
+
+
+class CheckpointError(Exception):
+    """The base of every Checkpoint error."""
+
+
+class ConfigurationError(CheckpointError):
+    """Checkpoint was set up in a way that cannot work."""
+
+
+class PayloadError(CheckpointError):
+    """An action's arguments cannot be judged or recorded as they are."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in a policy. `rule` counts from 0 and `column` from 1."""
+
+    rule: int | None
+    field: str | None
+    message: str
+    column: int | None = None
+
+    def __str__(self) -> str:
+        place = [
+            None if self.rule is None else f"rule {self.rule + 1}",
+            self.field,
+            None if self.column is None else f"column {self.column}",
+        ]
+        prefix = ", ".join(part for part in place if part)
+        return f"{prefix}: {self.message}" if prefix else self.message
+
+
+class PolicyError(CheckpointError, ValueError):
+    """A policy or rule was refused. `problems` lists everything wrong with it."""
+
+    def __init__(self, problems: Iterable[Problem] | str) -> None:
+        self.problems = (
+            [Problem(None, None, problems)] if isinstance(problems, str) else list(problems)
+        )
+        super().__init__("\n".join(str(problem) for problem in self.problems))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problems,), self.__dict__
+
+
+class CheckpointStopped(CheckpointError):
+    """The action was not allowed, and did not run."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.reason)
+        self.verdict = verdict
+        self.reason = verdict.reason
+        self.rule = verdict.rule
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.verdict,), self.__dict__
+
+
+class CheckpointEscalated(CheckpointStopped):
+    """The action needs a person's approval, has not got it, and did not run."""
+
+    def __init__(self, verdict: Verdict, message: str) -> None:
+        super().__init__(verdict)
+        self.args = (message,)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.verdict, self.args[0]), self.__dict__
