@@ -1,0 +1,13 @@
+"""Everything under /v1/ that Django serves. The check and the wait are answered in front of it."""
+
+from django.urls import include, path, re_path
+
+from projects.api.errors import no_such_route
+
+urlpatterns = [
+    path("", include("projects.api.urls")),
+    path("", include("policies.api")),
+    path("", include("escalations.api")),
+    path("", include("audit.api")),
+    re_path("", no_such_route),
+]

@@ -1,0 +1,45 @@
+"""The ASGI application. The check and the wait are answered in front of Django's middleware."""
+
+import asyncio
+import gc
+import os
+from contextlib import AsyncExitStack
+
+from django.conf import settings
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "checkpoint_site.settings")
+django_application = get_asgi_application()
+
+from checkpoint_site import embedded, sockets  # noqa: E402
+from gate import check_route, wait_route, writer  # noqa: E402
+from gate.http import Receive, Scope, Send  # noqa: E402
+from notifications import live  # noqa: E402
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "http":
+        if scope["path"] == "/v1/check":
+            await check_route.handle(scope, receive, send)
+        elif wait_route.matches(scope["path"]):
+            await wait_route.handle(scope, receive, send)
+        else:
+            await django_application(scope, receive, send)
+    elif scope["type"] == "websocket":
+        await sockets.application(scope, receive, send)
+    else:
+        await _lifespan(receive, send)
+
+
+async def _lifespan(receive: Receive, send: Send) -> None:
+    await receive()
+    async with AsyncExitStack() as stack:
+        stack.enter_context(live.bound_to(asyncio.get_running_loop()))
+        if not settings.SCALED:
+            await asyncio.to_thread(stack.enter_context, embedded.workers())
+        stack.push_async_callback(asyncio.to_thread, writer.shared.stop)
+        # What start-up built lives for ever; a full collection over it would stall every check.
+        gc.freeze()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+    await send({"type": "lifespan.shutdown.complete"})

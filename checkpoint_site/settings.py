@@ -1,0 +1,203 @@
+"""The only settings module. Every difference between installations comes from the environment."""
+
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from checkpoint_site import environment as env
+
+REDIS_URL = env.text("REDIS_URL")
+SCALED = bool(REDIS_URL)
+if SCALED and not env.text("DATABASE_URL"):
+    raise ImproperlyConfigured("REDIS_URL selects the scaled mode, which needs DATABASE_URL too.")
+
+DATA_DIR = env.data_dir()
+SECRET_KEY = env.secret_key(DATA_DIR, SCALED)
+DEBUG = False
+DATABASES = {"default": env.database(DATA_DIR)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_TZ = True
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "checkpoint_site",
+    "gate",
+    "audit",
+    "escalations",
+    "policies",
+    "notifications",
+    "projects",
+    "ledger",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+]
+
+# Addresses and transport
+
+PUBLIC_URL = env.public_url(DATA_DIR)
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    env.host_of(PUBLIC_URL),
+    *env.words("CHECKPOINT_ALLOWED_HOSTS"),
+]
+TRUSTED_PROXIES = env.words("CHECKPOINT_TRUSTED_PROXIES") or ["127.0.0.1"]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+SESSION_COOKIE_NAME = "checkpoint_session"
+CSRF_COOKIE_NAME = "checkpoint_csrf"
+# A policy of 10,000 rules, as a form or as a file, must fit.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 150_000
+
+# Pages
+
+ROOT_URLCONF = "checkpoint_site.urls"
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "checkpoint_site.middleware.BrowserPolicyMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [env.ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "projects.web.shell",
+                "escalations.context_processors.inbox",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [env.ASSETS_DIR / "static"]
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_USE_MANIFEST = False
+
+# Accounts
+
+AUTH_USER_MODEL = "projects.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 10},
+    },
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+OPEN_SIGNUP = env.flag("CHECKPOINT_OPEN_SIGNUP")
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+
+# API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["projects.api.authentication.PersonalTokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["projects.api.formats.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["projects.api.formats.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "projects.api.formats.AlwaysJSON",
+    "DEFAULT_PAGINATION_CLASS": "projects.api.pagination.Cursor",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "projects.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS: dict[str, Any] = {"TITLE": "Checkpoint", "VERSION": "1"}
+
+# Mail
+
+_smtp = env.smtp()
+EMAIL_HOST = _smtp["host"]
+EMAIL_PORT = _smtp["port"]
+EMAIL_HOST_USER = _smtp["user"]
+EMAIL_HOST_PASSWORD = _smtp["password"]
+EMAIL_USE_TLS = _smtp["scheme"] == "smtp+tls"
+EMAIL_USE_SSL = _smtp["scheme"] == "smtps"
+EMAIL_TIMEOUT = 15
+DEFAULT_FROM_EMAIL = env.text(
+    "CHECKPOINT_EMAIL_FROM", f"Checkpoint <checkpoint@{env.host_of(PUBLIC_URL)}>"
+)
+
+# Queues, live updates and rate-limit counters. None of them holds anything that must survive.
+
+CHANNEL_LAYERS: dict[str, Any]
+CACHES: dict[str, Any]
+if SCALED:
+    CHANNEL_LAYERS = {
+        "default": {
+            # RedisChannelLayer dies with a time-out when it is left idle.
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": None}]},
+        }
+    }
+    CACHES = {
+        "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
+    }
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2.0, "max_retries": 1}
+else:
+    CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+            "OPTIONS": {"MAX_ENTRIES": 50_000},
+        }
+    }
+    CELERY_BROKER_URL = "memory://localhost/"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
+
+# "live" has a queue of its own so that a slow mail server cannot hold up the inbox.
+CELERY_TASK_QUEUES = {name: {"routing_key": name} for name in ("celery", "live")}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+# Everything due is found by sweeping the database: tasks with a far ETA get lost or repeated.
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": seconds * 2, "queue": queue}}
+    for task, seconds, queue in [
+        ("notifications.tasks.sweep", 5, "live"),
+        ("escalations.tasks.close_overdue", 5, "live"),
+        ("gate.tasks.forget_answers", 30, "celery"),
+    ]
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

@@ -1,0 +1,12 @@
+from django.urls import include, path
+
+from checkpoint_site import health
+
+urlpatterns = [
+    path("healthz", health.healthz, name="healthz"),
+    path("v1/", include("checkpoint_site.api_urls")),
+    path("", include("checkpoint_site.account_urls")),
+    path("", include("escalations.urls")),
+    path("", include("policies.urls")),
+    path("", include("audit.urls")),
+]

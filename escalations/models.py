@@ -1,0 +1,102 @@
+import secrets
+from datetime import datetime
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from projects.models import ApiKey, Project, User, scoped
+
+
+class Status(models.TextChoices):
+    PENDING = "pending"
+    APPROVED = "approved"
+    USED = "used"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+# The states that time can still end.
+UNSETTLED = (Status.PENDING, Status.APPROVED)
+
+
+def new_escalation_id() -> str:
+    return f"esc_{secrets.token_hex(12)}"
+
+
+class Escalation(models.Model):
+    """A request for approval. Its payload is not copied here: it is the log entry's own."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    key = models.ForeignKey(ApiKey, models.PROTECT, related_name="+")
+    entry_number = models.BigIntegerField()
+    # The request's keyed digest while this escalation answers identical checks, and null after.
+    open_digest = models.CharField(max_length=64, null=True, unique=True)
+    agent = models.TextField(null=True)
+    action = models.TextField()
+    policy_version = models.PositiveIntegerField()
+    rule_index = models.PositiveIntegerField(null=True)
+    rule = models.TextField(null=True)
+    reason = models.TextField()
+    to = models.CharField(max_length=200)
+    # Nobody stood behind `to`, so it went to the project's admins.
+    unrouted = models.BooleanField(default=False)
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    created_at = models.DateTimeField()
+    changed_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+
+    objects = scoped()
+
+    class Meta:
+        indexes = [
+            models.Index("project", "status", "entry_number", name="escalation_inbox"),
+            models.Index("project", "entry_number", name="escalation_history"),
+            models.Index(
+                "expires_at", name="escalation_due", condition=models.Q(open_digest__isnull=False)
+            ),
+        ]
+
+    def status_at(self, now: datetime) -> str:
+        """Expiry is judged by the clock, whether or not a worker has recorded it yet."""
+        return (
+            Status.EXPIRED.value
+            if self.status in UNSETTLED and now >= self.expires_at
+            else self.status
+        )
+
+    @property
+    def current_status(self) -> str:
+        return self.status_at(timezone.now())
+
+    @property
+    def url(self) -> str:
+        return f"{settings.PUBLIC_URL}/p/{self.project.slug}/inbox/{self.id}/"
+
+
+class Assignment(models.Model):
+    """Someone to whom an escalation was routed. They may vote while they still hold the name."""
+
+    escalation = models.ForeignKey(Escalation, models.CASCADE, related_name="assignments")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    # Empty when they got it as an admin.
+    name = models.CharField(max_length=200, blank=True)
+
+    objects = scoped("escalation__project")
+
+
+class Vote(models.Model):
+    """The reason is not kept here: it is the content of the vote's log entry."""
+
+    APPROVE, DENY = "approve", "deny"
+
+    escalation = models.ForeignKey(Escalation, models.CASCADE, related_name="votes")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    decision = models.CharField(max_length=8)
+    route = models.CharField(max_length=16)
+    entry_number = models.BigIntegerField()
+    created_at = models.DateTimeField()
+
+    objects = scoped("escalation__project")

@@ -1,0 +1,57 @@
+"""What the writer remembers between batches. It is trusted only while the chain's revision stands."""
+
+from dataclasses import dataclass, field
+
+from checkpoint.policy import Policy
+from django_scopes import scope
+
+from ledger.services import Log
+from policies.selectors import current_version, policy_of
+from projects import credentials
+from projects.credentials import Grant
+from projects.errors import Conflict
+
+
+@dataclass
+class ProjectState:
+    revision: str
+    policy: Policy
+    policy_version: int
+    grants: dict[str, Grant] = field(default_factory=dict)
+
+
+class Cache:
+    def __init__(self) -> None:
+        self._chains: dict[str, str] = {}
+        self._states: dict[str, ProjectState] = {}
+
+    def chains_of(self, secret_digests: set[str]) -> dict[str, str]:
+        """Each known secret's chain. That never changes, so it can be read before the lock."""
+        chains = self._chains
+        if unseen := [digest for digest in secret_digests if digest not in chains]:
+            for digest, grant in credentials.find_grants(unseen).items():
+                chains[digest] = grant.project.chain_id
+        return {digest: chains[digest] for digest in secret_digests if digest in chains}
+
+    def current(self, log: Log, secret_digest: str) -> tuple[Grant, ProjectState]:
+        """The key and its project as they stand now. Holding the log keeps them so."""
+        state = self._states.get(log.chain)
+        if state is not None and state.revision != log.revision:
+            state = None
+        grant = state.grants.get(secret_digest) if state else None
+        if grant is None:
+            grant = credentials.find_grants([secret_digest]).get(secret_digest)
+            if grant is None:
+                raise credentials.unknown_key()
+        if state is None:
+            state = self._states[log.chain] = _load(log, grant)
+        state.grants[secret_digest] = grant
+        return grant, state
+
+
+def _load(log: Log, grant: Grant) -> ProjectState:
+    with scope(project=grant.project):
+        version = current_version()
+    if version is None:
+        raise Conflict("This project has no policy yet.", code="no_policy")
+    return ProjectState(log.revision, policy_of(version), version.number)

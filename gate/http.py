@@ -1,0 +1,37 @@
+"""The little HTTP that the two routes in front of Django need."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from ledger import exact_json
+from projects.errors import Refusal
+
+Scope = Mapping[str, Any]
+Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+Send = Callable[[Mapping[str, Any]], Awaitable[None]]
+
+_JSON = (b"content-type", b"application/json")
+_NO_STORE = (b"cache-control", b"no-store")
+_BY_STATUS = {
+    401: (b"www-authenticate", b"Bearer"),
+    413: (b"connection", b"close"),
+    429: (b"retry-after", b"1"),
+    503: (b"retry-after", b"1"),
+}
+
+
+async def respond(send: Send, status: int, body: bytes, *extra: tuple[bytes, bytes]) -> None:
+    headers = [_JSON, (b"content-length", b"%d" % len(body)), *extra]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def respond_fresh(send: Send, value: object) -> None:
+    await respond(send, 200, exact_json.dumps(value), _NO_STORE)
+
+
+async def refuse(send: Send, refusal: Refusal, allow: bytes) -> None:
+    extra = (
+        (b"allow", allow) if refusal.status == 405 else _BY_STATUS.get(refusal.status, _NO_STORE)
+    )
+    await respond(send, refusal.status, exact_json.dumps(refusal.body), extra)

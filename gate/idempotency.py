@@ -1,0 +1,68 @@
+"""Answers kept by Idempotency-Key. They are committed with the verdict."""
+
+from hashlib import blake2b
+
+from escalations.gating import keyed_digest
+from gate.models import Answer
+from gate.request import Body
+from ledger import clock, exact_json, sql
+from projects.errors import Conflict
+
+KEPT_US = 5 * 60 * 1_000_000
+
+
+def answer_id(key_id: str, header: bytes) -> bytes:
+    return blake2b(key_id.encode() + b" " + header, digest_size=16).digest()
+
+
+def fingerprint(request_digest: str, body: Body) -> str:
+    """The request's digest, extended to the fields that an approval is not bound to."""
+    if body.context is None and not body.accepts_edits:
+        return request_digest
+    return keyed_digest(exact_json.dumps([request_digest, body.context, bool(body.accepts_edits)]))
+
+
+class Answers:
+    """One batch's view of the table."""
+
+    def __init__(self, ids: list[bytes]) -> None:
+        self._now = clock.now_us()
+        self._new: list[sql.Row] = []
+        self._known: dict[bytes, tuple[str, bytes]] = {}
+        if not ids:
+            return
+        for id_, request, body, expires_us in sql.run(
+            "SELECT id, request_digest, body, expires_us FROM gate_answer "
+            f"WHERE id IN ({sql.marks(len(ids))})",
+            ids,
+        ):
+            if expires_us > self._now:
+                self._known[id_] = (request, body)
+            else:
+                sql.run("DELETE FROM gate_answer WHERE id = ?", [id_])
+
+    def recall(self, id_: bytes, request: str) -> bytes | None:
+        known = self._known.get(id_)
+        if known is None:
+            return None
+        if known[0] != request:
+            raise Conflict(
+                "This Idempotency-Key was already used with another body.",
+                code="idempotency_conflict",
+            )
+        return known[1]
+
+    def keep(self, id_: bytes, request: str, body: bytes) -> None:
+        self._known[id_] = (request, body)
+        self._new.append((id_, request, body, self._now + KEPT_US))
+
+    def save(self) -> None:
+        if self._new:
+            sql.insert("gate_answer", ("id", "request_digest", "body", "expires_us"), self._new)
+
+
+def forget_expired() -> None:
+    """Delete in small steps: on SQLite, checks wait while one runs."""
+    expired = Answer.objects.filter(expires_us__lte=clock.now_us())
+    while ids := list(expired.values_list("pk", flat=True)[:500]):
+        expired.filter(pk__in=ids).delete()

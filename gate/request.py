@@ -1,0 +1,104 @@
+"""Parsing and validating a check, before it joins a batch."""
+
+import re
+from decimal import Decimal
+from time import perf_counter
+from typing import Any
+
+import msgspec
+
+from ledger import exact_json
+from projects import validation
+from projects.errors import Invalid
+
+MAX_BODY = 1024 * 1024
+MAX_NESTING = 64
+MAX_NAME = 256
+MAX_BINDING = 1024
+
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+
+
+class Body(msgspec.Struct):
+    action: str
+    payload: dict[str, Any] | None = None
+    agent_id: str | None = None
+    context: str | None = None
+    on_behalf_of: str | None = None
+    accepts_edits: bool | None = None
+    binding: str | None = None
+
+
+class Check(msgspec.Struct):
+    secret_digest: str
+    body: Body
+    payload: dict[str, Any]
+    canonical_payload: bytes
+    idempotency_key: bytes | None
+    started: float
+
+
+_decoder = msgspec.json.Decoder(Body, float_hook=Decimal)
+
+
+def parse(secret_digest: str, raw: bytes, idempotency_key: bytes | None = None) -> Check:
+    started = perf_counter()
+    try:
+        body = _decoder.decode(raw.removeprefix(b"\xef\xbb\xbf"))
+        payload = body.payload or {}
+        if raw.count(b"[") + raw.count(b"{") > MAX_NESTING:
+            _require_shallow(payload)
+        canonical = exact_json.canonical(payload)
+    except RecursionError:
+        raise _too_deep() from None
+    except msgspec.ValidationError as error:
+        raise Invalid(f"The body is not a valid check: {error}.") from None
+    except ArithmeticError:
+        raise Invalid("The body holds a number that is out of range.") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise Invalid(
+            f"The body is not valid JSON ({error}). "
+            "It must be UTF-8, without NaN, Infinity or lone surrogates.",
+            code="invalid_json",
+        ) from None
+    if not body.action.strip():
+        raise Invalid("The action cannot be empty.")
+    _require_name("action", body.action)
+    if body.agent_id:
+        _require_name("agent_id", body.agent_id)
+    else:
+        body.agent_id = None
+    if body.on_behalf_of is not None:
+        body.on_behalf_of = validation.email(body.on_behalf_of, "on_behalf_of")
+    if body.binding is not None and len(body.binding) > MAX_BINDING:
+        raise Invalid(
+            f"The binding is over the limit of {MAX_BINDING} characters.", code="too_long"
+        )
+    if idempotency_key is not None and not 0 < len(idempotency_key) <= MAX_NAME:
+        raise Invalid(f"An Idempotency-Key has 1 to {MAX_NAME} characters.")
+    return Check(secret_digest, body, payload, canonical, idempotency_key, started)
+
+
+def _require_name(field: str, value: str) -> None:
+    if len(value) > MAX_NAME:
+        raise Invalid(f"The {field} is over the limit of {MAX_NAME} characters.", code="too_long")
+    if _CONTROL.search(value):
+        raise Invalid(f"The {field} cannot hold control characters.")
+
+
+def _require_shallow(payload: dict[str, Any]) -> None:
+    level: list[Any] = [payload]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+        if not level:
+            return
+    raise _too_deep()
+
+
+def _too_deep() -> Invalid:
+    return Invalid(f"The payload is over the nesting limit of {MAX_NESTING}.", code="too_deep")

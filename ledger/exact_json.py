@@ -1,0 +1,40 @@
+"""JSON that keeps numbers as they were written: integers of any size, fractions as Decimal."""
+
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from typing import Any
+
+import msgspec
+
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+
+
+def _plainest(text: str) -> int | Decimal:
+    value = Decimal(text).normalize(_EXACT)
+    # The bound keeps a few bytes such as 1e999999 from being written out in full.
+    if value.adjusted() < min(max(32, len(text)), 4000) and value == value.to_integral_value():
+        return int(value)
+    return value
+
+
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
+_plain_decoder = msgspec.json.Decoder(float_hook=_plainest)
+_sorted_encoder = msgspec.json.Encoder(decimal_format="number", order="sorted")
+
+dumps = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def loads(document: bytes | memoryview | str) -> Any:
+    """Parse strictly: NaN, lone surrogates and absurd depth or exponents raise ValueError."""
+    try:
+        return _decoder.decode(document)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+    except ArithmeticError:
+        raise ValueError("a number is out of range") from None
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
+
+
+def canonical(value: Any) -> bytes:
+    """Bytes in which key order, and 1 against 1.0, make no difference."""
+    return _sorted_encoder.encode(_plain_decoder.decode(dumps(value)))

@@ -1,0 +1,165 @@
+"""Appending to chains. `writing` is the transaction in which every change is made and recorded."""
+
+import os
+import threading
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from checkpoint import entries
+from django.db import connections, transaction
+
+from ledger import clock, exact_json, sql
+from ledger.models import Chain
+
+COLUMNS = (
+    *("chain_id", "number", "time_us", "kind", "actor", "subject"),
+    *("agent", "action", "verdict", "rule", "body", "hash", "salt", "content"),
+)
+
+
+class Content(NamedTuple):
+    """What is kept beside an entry so that it can be erased: payloads and free text."""
+
+    text: str
+    salt: bytes
+    digest: str
+
+
+def seal(content: Mapping[str, Any]) -> Content:
+    data = exact_json.dumps(content)
+    salt = os.urandom(entries.SALT_BYTES)
+    return Content(data.decode(), salt, entries.content_digest(salt, data))
+
+
+class Log:
+    """A locked chain. Its new entries reach the table as the outermost `writing` block ends."""
+
+    def __init__(self, chain: str, size: int, head: str, time_us: int, revision: str) -> None:
+        self.chain = chain
+        self.size = size
+        self.head = head
+        self.revision = revision
+        # Read after the lock was won, and never behind the previous entry.
+        self.time_us = max(time_us, clock.now_us())
+        self.rows: list[sql.Row] = []
+
+    @property
+    def now(self) -> datetime:
+        return clock.to_datetime(self.time_us)
+
+    def append(
+        self,
+        kind: str,
+        actor: str,
+        *,
+        subject: str | None = None,
+        data: Mapping[str, Any] | None = None,
+        content: Mapping[str, Any] | None = None,
+        routine: bool = False,
+    ) -> int:
+        """Record an event and return its number.
+
+        `data` is permanent, so free text belongs in `content`. Every event makes the gate reload
+        the project's keys and policy, unless it is marked `routine`.
+        """
+        text, salt, digest = seal(content) if content else (None, None, None)
+        self.size += 1
+        body = entries.encode_event(
+            self.chain, self.size, self.head, self.time_us, kind, actor, subject, data or {}, digest
+        )
+        self.head = entries.entry_hash(body)
+        self.rows.append(
+            (self.chain, self.size, self.time_us, kind, actor, subject)
+            + (None, None, None, None, body, self.head, salt, text)
+        )
+        if not routine:
+            self.revision = self.head
+        return self.size
+
+    def append_check(
+        self,
+        actor: str,
+        agent: str | None,
+        action: str,
+        verdict: str,
+        rule: str | None,
+        reason: str,
+        policy_version: int,
+        subject: str | None,
+        content: Content,
+    ) -> int:
+        self.size = number = self.size + 1
+        body = entries.encode_check(
+            self.chain, number, self.head, self.time_us, actor, agent, action,
+            verdict, rule, reason, policy_version, subject, content.digest,
+        )  # fmt: skip
+        self.head = entries.entry_hash(body)
+        self.rows.append((
+            self.chain, number, self.time_us, entries.CHECK, actor, subject,
+            agent, action, verdict, rule, body, self.head, content.salt, content.text,
+        ))  # fmt: skip
+        return number
+
+
+class _Held(threading.local):
+    logs: dict[str, Log] | None = None
+
+
+_held = _Held()
+# SQLite makes a blocked writer sleep and try again, so a stream of checks could starve a vote.
+_sqlite_turn = threading.Lock()
+
+
+def create_chain() -> Chain:
+    return Chain.objects.create()
+
+
+@contextmanager
+def writing(chains: Collection[str]) -> Iterator[dict[str, Log]]:
+    """Open a transaction with these chains' heads locked. Blocks may nest within their chains."""
+    if _held.logs is not None:
+        with _nested(_held.logs, chains):
+            yield _held.logs
+        return
+    db = connections["default"]
+    sqlite = db.vendor == "sqlite"
+    turn = _sqlite_turn if sqlite and not db.in_atomic_block else nullcontext()
+    with turn, transaction.atomic():
+        heads = sql.run(
+            "SELECT id, size, head, time_us, revision FROM ledger_chain "
+            f"WHERE id IN ({sql.marks(len(chains))})"
+            + ("" if sqlite else " ORDER BY id FOR NO KEY UPDATE"),
+            list(chains),
+        )
+        _held.logs = logs = {row[0]: Log(*row) for row in heads}
+        try:
+            yield logs
+        finally:
+            _held.logs = None
+        _flush([log for log in logs.values() if log.rows])
+
+
+@contextmanager
+def _nested(logs: dict[str, Log], chains: Collection[str]) -> Iterator[None]:
+    if not logs.keys() >= set(chains):
+        raise RuntimeError("Lock every chain in the outermost block, or two writers can deadlock.")
+    marks = [(log, log.size, log.head, log.revision, len(log.rows)) for log in logs.values()]
+    try:
+        with transaction.atomic():
+            yield
+    except BaseException:
+        for log, size, head, revision, count in marks:
+            log.size, log.head, log.revision = size, head, revision
+            del log.rows[count:]
+        raise
+
+
+def _flush(logs: list[Log]) -> None:
+    sql.insert("ledger_entry", COLUMNS, [row for log in logs for row in log.rows])
+    for log in logs:
+        sql.run(
+            "UPDATE ledger_chain SET size = ?, head = ?, time_us = ?, revision = ? WHERE id = ?",
+            (log.size, log.head, log.time_us, log.revision, log.chain),
+        )

@@ -1,0 +1,57 @@
+"""The email channel. Other apps register how each of their topics reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+
+from notifications.models import Message
+from projects.models import Membership
+
+
+@dataclass(frozen=True)
+class Letter:
+    subject: str
+    text: str
+    html: str
+
+
+# Called in the project's scope. None means that the message is no longer worth sending.
+Composer = Callable[[Message], Letter | None]
+_composers: dict[str, Composer] = {}
+
+
+def composes(topic: str) -> Callable[[Composer], Composer]:
+    """Register a topic's composer. Each app's `emails` module is imported at start-up."""
+
+    def register(composer: Composer) -> Composer:
+        _composers[topic] = composer
+        return composer
+
+    return register
+
+
+def configured() -> bool:
+    return bool(settings.EMAIL_HOST)
+
+
+def send(message: Message) -> bool:
+    recipient = message.recipient
+    if recipient is None or not recipient.is_active:
+        return False
+    if not Membership.objects.filter(user=recipient).exists():
+        return False
+    letter = _composers[message.topic](message)
+    if letter is None:
+        return False
+    mail = EmailMultiAlternatives(
+        subject=" ".join(letter.subject.split()),
+        body=letter.text,
+        to=[recipient.email],
+        # Delivery may repeat; a stable id lets the mailbox drop the copy.
+        headers={"Message-ID": f"<{message.id}@checkpoint>", "Auto-Submitted": "auto-generated"},
+    )
+    mail.attach_alternative(letter.html, "text/html")
+    mail.send()
+    return True

@@ -1,0 +1,74 @@
+"""Who is acting, and the one way to change a project: locked, scoped, authorised and logged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django_scopes import scope, scopes_disabled
+
+from ledger.services import Log, writing
+from projects.errors import Forbidden, NotFound
+from projects.models import Membership, Project, User
+
+
+@dataclass(frozen=True)
+class Actor:
+    """`id` is what the log records. `route` is how they came: web, api, command or system."""
+
+    id: str
+    route: str
+    user: User | None = None
+
+    @classmethod
+    def person(cls, user: User, route: str) -> "Actor":
+        return cls(f"user:{user.email}", route, user)
+
+    @classmethod
+    def agent(cls, key_id: str) -> "Actor":
+        return cls(f"key:{key_id}", "api")
+
+
+# Whoever runs management commands holds the database, so no role limits them.
+OPERATOR = Actor("operator", "command")
+SYSTEM = Actor("system", "system")
+
+
+def memberships_of(user: User) -> list[Membership]:
+    with scopes_disabled():
+        mine = Membership.objects.filter(user=user, user__is_active=True)
+        return list(mine.select_related("project").order_by("project__name", "pk"))
+
+
+def membership_in(slug: str, user: User) -> Membership:
+    """An outsider gets the same answer as for a project that does not exist."""
+    with scopes_disabled():
+        membership: Membership | None = (
+            Membership.objects.filter(project__slug=slug, user=user, user__is_active=True)
+            .select_related("project", "user")
+            .first()
+        )
+    if membership is None:
+        raise NotFound("There is no such project, or you are not a member of it.")
+    return membership
+
+
+def require_admin(project: Project, by: Actor) -> None:
+    if by == OPERATOR:
+        return
+    if by.user is None or not membership_in(project.slug, by.user).is_admin:
+        raise Forbidden("Only an admin of this project can do that.")
+
+
+@contextmanager
+def logged(project: Project) -> Iterator[Log]:
+    """A transaction in the project's scope, holding its chain's head."""
+    with scope(project=project), writing([project.chain_id]) as logs:
+        yield logs[project.chain_id]
+
+
+@contextmanager
+def administering(project: Project, by: Actor) -> Iterator[Log]:
+    """`logged`, for admins. The role is read under the lock, so a demotion cannot race it."""
+    with logged(project) as log:
+        require_admin(project, by)
+        yield log

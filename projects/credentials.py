@@ -1,0 +1,123 @@
+"""Making and recognising agent keys and personal tokens. Only their digests are stored."""
+
+import secrets
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import NamedTuple
+
+from checkpoint.policy import Policy, rule
+from django_scopes import scopes_disabled
+
+from ledger import clock
+from projects.errors import Forbidden, Unauthenticated
+from projects.models import KeySecret, PersonalToken, Project, User
+
+KEY_PREFIX = "cp_live_"
+TOKEN_PREFIX = "cp_user_"
+
+
+class Secret(NamedTuple):
+    value: str
+    digest: str
+    hint: str
+
+
+def digest_of(secret: str) -> str:
+    # A fast hash is enough: these are 192 random bits, not passwords.
+    return sha256(secret.encode()).hexdigest()
+
+
+def new_secret(prefix: str) -> Secret:
+    value = prefix + secrets.token_hex(24)
+    return Secret(value, digest_of(value), f"{prefix}…{value[-4:]}")
+
+
+def bearer(header: str, prefix: str) -> str:
+    """Return the digest of an Authorization header's credential, which must be of this kind."""
+    scheme, _, secret = header.partition(" ")
+    secret = secret.strip()
+    if scheme.lower() != "bearer" or not secret.startswith(prefix):
+        kind = "an agent key" if prefix == KEY_PREFIX else "a personal token"
+        raise Unauthenticated(f"This route needs {kind}: send 'Authorization: Bearer {prefix}...'.")
+    return digest_of(secret)
+
+
+def unknown_key() -> Unauthenticated:
+    return Unauthenticated("This API key is not known.", code="invalid_key")
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What one secret of an agent key may do, as it stood when it was read."""
+
+    key_id: str
+    project: Project
+    revoked: bool
+    expires_us: int | None
+    pinned_agent: str
+    pinned_actions: Policy | None
+
+    def require_valid(self, now_us: int) -> None:
+        if self.revoked:
+            raise Unauthenticated("This API key was revoked.", code="revoked_key")
+        if self.expires_us is not None and now_us >= self.expires_us:
+            raise Unauthenticated(
+                "This API key was rotated; use its new value.", code="expired_key"
+            )
+
+    def admit(self, agent: str | None, action: str) -> str | None:
+        """Apply the key's pins, and return the agent id that the check is made under."""
+        if self.pinned_agent and agent not in (None, self.pinned_agent):
+            raise Forbidden(
+                f"This API key is pinned to the agent id {self.pinned_agent!r}.",
+                code="agent_not_allowed",
+            )
+        pins = self.pinned_actions
+        if pins is not None and pins.evaluate(action, {}).verdict != "allow":
+            raise Forbidden(
+                f"This API key is pinned to other actions than {action!r}.",
+                code="action_not_allowed",
+            )
+        return self.pinned_agent or agent
+
+
+def action_pins(patterns: list[str]) -> Policy | None:
+    """Pins are a policy, so that they match actions exactly as rules do."""
+    if not patterns:
+        return None
+    return Policy([rule(pattern, verdict="allow") for pattern in patterns], default="stop")
+
+
+def find_grants(digests: list[str]) -> dict[str, Grant]:
+    with scopes_disabled():  # The key is what tells us the project.
+        found = list(KeySecret.objects.filter(digest__in=digests).select_related("key__project"))
+    return {
+        secret.digest: Grant(
+            key_id=secret.key_id,
+            project=secret.key.project,
+            revoked=secret.key.revoked_at is not None,
+            expires_us=clock.to_us(secret.expires_at) if secret.expires_at else None,
+            pinned_agent=secret.key.pinned_agent,
+            pinned_actions=action_pins(secret.key.pinned_actions),
+        )
+        for secret in found
+    }
+
+
+def authenticate_key(digest: str) -> Grant:
+    grant = find_grants([digest]).get(digest)
+    if grant is None:
+        raise unknown_key()
+    grant.require_valid(clock.now_us())
+    return grant
+
+
+def authenticate_token(digest: str) -> User:
+    token = (
+        PersonalToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True)
+        .select_related("user")
+        .first()
+    )
+    if token is None:
+        raise Unauthenticated("This token is not known, or was revoked.", code="invalid_token")
+    return token.user

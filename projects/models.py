@@ -1,0 +1,114 @@
+import secrets
+from typing import Any, ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.utils import timezone
+from django_scopes import ScopedManager
+
+from ledger.models import Chain
+
+
+def scoped(path: str = "project") -> "models.Manager[Any]":
+    """A manager that raises unless a project is in scope, and then shows only its rows."""
+    manager: models.Manager[Any] = ScopedManager(project=path)
+    return manager
+
+
+class User(AbstractBaseUser):
+    email = models.EmailField(unique=True)
+    name = models.CharField(max_length=100, blank=True)
+    is_active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+    objects: ClassVar["BaseUserManager[User]"] = BaseUserManager()
+
+    @property
+    def label(self) -> str:
+        return self.name or self.email
+
+
+class Project(models.Model):
+    slug = models.SlugField(max_length=50, unique=True)
+    name = models.CharField(max_length=100)
+    chain = models.OneToOneField(Chain, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin"
+    APPROVER = "approver"
+    VIEWER = "viewer"
+
+
+VOTING_ROLES = (Role.ADMIN, Role.APPROVER)
+
+
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    role = models.CharField(max_length=16, choices=Role)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = scoped()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("project", "user", name="one_membership")]
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
+
+
+class Approver(models.Model):
+    """One person behind one approver name. Several rows with the same name make a group."""
+
+    name = models.CharField(max_length=200)
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="approver_names")
+
+    objects = scoped("membership__project")
+
+    class Meta:
+        constraints = [models.UniqueConstraint("membership", "name", name="one_seat")]
+
+
+def new_key_id() -> str:
+    return f"key_{secrets.token_hex(8)}"
+
+
+class ApiKey(models.Model):
+    """An agent's identity. Rotation changes its secrets, so approvals bound to it survive."""
+
+    id = models.CharField(primary_key=True, max_length=32, default=new_key_id)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+    pinned_agent = models.CharField(max_length=256, blank=True)
+    pinned_actions = models.JSONField(default=list, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    objects = scoped()
+
+
+class KeySecret(models.Model):
+    digest = models.CharField(primary_key=True, max_length=64)
+    key = models.ForeignKey(ApiKey, models.CASCADE, related_name="secrets")
+    hint = models.CharField(max_length=32)
+    created_at = models.DateTimeField(default=timezone.now)
+    # Set by rotation: the end of the overlap.
+    expires_at = models.DateTimeField(null=True, blank=True)
+
+    objects = scoped("key__project")
+
+
+class PersonalToken(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=32)
+    created_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True, blank=True)

@@ -1,0 +1,31 @@
+from collections.abc import Iterable
+
+from projects import validation
+from projects.access import Actor, administering
+from projects.errors import Invalid
+from projects.models import VOTING_ROLES, Approver, Membership, Project
+from projects.selectors import approver_key
+
+
+def set_approvers(project: Project, name: str, emails: Iterable[str], by: Actor) -> None:
+    """Say who stands behind an approver name. No one at all removes the name."""
+    name = approver_key(validation.line(name, "name", 64))
+    wanted = {validation.email(email, "members") for email in emails}
+    with administering(project, by) as log:
+        voters = Membership.objects.filter(user__email__in=wanted, role__in=VOTING_ROLES)
+        found = {member.user.email: member for member in voters.select_related("user")}
+        if missing := wanted - found.keys():
+            raise Invalid(
+                f"{min(missing)} is not an admin or approver of this project.", field="members"
+            )
+        seats = Approver.objects.filter(name=name)
+        if set(seats.values_list("membership__user__email", flat=True)) == wanted:
+            return
+        seats.delete()
+        Approver.objects.bulk_create(Approver(name=name, membership=m) for m in found.values())
+        log.append(
+            "approvers.changed",
+            by.id,
+            subject=f"approver:{name}",
+            data={"name": name, "members": sorted(wanted)},
+        )

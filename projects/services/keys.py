@@ -1,0 +1,90 @@
+from collections.abc import Sequence
+from datetime import timedelta
+
+from checkpoint.errors import PolicyError
+from django.db.models import Q
+
+from projects import credentials, validation
+from projects.access import Actor, administering
+from projects.errors import Conflict, Invalid, NotFound
+from projects.models import ApiKey, KeySecret, Project
+
+MAX_OVERLAP = timedelta(days=30)
+MAX_PINNED_ACTIONS = 200
+
+
+def create_key(
+    project: Project, name: str, by: Actor, *, agent: str = "", actions: Sequence[str] = ()
+) -> tuple[ApiKey, str]:
+    """Return the key and its secret, which cannot be read again."""
+    name = validation.line(name, "name")
+    agent, actions = _pins(agent, actions)
+    with administering(project, by) as log:
+        key = ApiKey.objects.create(
+            project=project, name=name, pinned_agent=agent, pinned_actions=actions
+        )
+        data = {"name": name, "agent": agent or None, "actions": actions}
+        log.append("key.created", by.id, subject=key.id, data=data)
+        return key, _add_secret(key)
+
+
+def pin_key(
+    project: Project, key_id: str, by: Actor, *, agent: str, actions: Sequence[str]
+) -> ApiKey:
+    agent, actions = _pins(agent, actions)
+    with administering(project, by) as log:
+        key = _active(key_id)
+        key.pinned_agent, key.pinned_actions = agent, actions
+        key.save()
+        data = {"name": key.name, "agent": agent or None, "actions": actions}
+        log.append("key.pinned", by.id, subject=key.id, data=data)
+        return key
+
+
+def rotate_key(project: Project, key_id: str, overlap: timedelta, by: Actor) -> tuple[ApiKey, str]:
+    """Issue a new secret. The old ones work until the overlap ends, and never longer than before."""
+    if not timedelta(0) <= overlap <= MAX_OVERLAP:
+        raise Invalid(f"The overlap can be at most {MAX_OVERLAP.days} days.", field="overlap")
+    with administering(project, by) as log:
+        key = _active(key_id)
+        end = log.now + overlap
+        outlasting = Q(expires_at=None) | Q(expires_at__gt=end)
+        KeySecret.objects.filter(outlasting, key=key).update(expires_at=end)
+        data = {"name": key.name, "overlap_ends": end.isoformat()}
+        log.append("key.rotated", by.id, subject=key.id, data=data)
+        return key, _add_secret(key)
+
+
+def revoke_key(project: Project, key_id: str, by: Actor) -> ApiKey:
+    with administering(project, by) as log:
+        key = _active(key_id)
+        key.revoked_at = log.now
+        key.save()
+        log.append("key.revoked", by.id, subject=key.id, data={"name": key.name})
+        return key
+
+
+def _active(key_id: str) -> ApiKey:
+    key: ApiKey | None = ApiKey.objects.filter(pk=key_id).first()
+    if key is None:
+        raise NotFound("There is no such key in this project.")
+    if key.revoked_at:
+        raise Conflict("This key is already revoked.", code="revoked_key")
+    return key
+
+
+def _add_secret(key: ApiKey) -> str:
+    secret = credentials.new_secret(credentials.KEY_PREFIX)
+    KeySecret.objects.create(key=key, digest=secret.digest, hint=secret.hint)
+    return secret.value
+
+
+def _pins(agent: str, actions: Sequence[str]) -> tuple[str, list[str]]:
+    if len(actions) > MAX_PINNED_ACTIONS:
+        raise Invalid(f"A key takes at most {MAX_PINNED_ACTIONS} actions.", field="actions")
+    patterns = [validation.line(action, "actions", 256) for action in actions]
+    try:
+        credentials.action_pins(patterns)
+    except PolicyError as error:
+        raise Invalid(error.problems[0].message, field="actions") from None
+    return validation.line(agent, "agent", 256) if agent.strip() else "", patterns

@@ -1,0 +1,20 @@
+from django.utils import timezone
+
+from projects import credentials, validation
+from projects.errors import NotFound
+from projects.models import PersonalToken, User
+
+
+def create_token(user: User, name: str) -> tuple[PersonalToken, str]:
+    """Return the token and its secret, which cannot be read again."""
+    secret = credentials.new_secret(credentials.TOKEN_PREFIX)
+    token = PersonalToken.objects.create(
+        user=user, name=validation.line(name, "name"), digest=secret.digest, hint=secret.hint
+    )
+    return token, secret.value
+
+
+def revoke_token(user: User, token_id: int) -> None:
+    mine = PersonalToken.objects.filter(user=user, pk=token_id, revoked_at=None)
+    if not mine.update(revoked_at=timezone.now()):
+        raise NotFound("You have no such token.")

@@ -1,0 +1,76 @@
+"""What every page of a project shares: who is asking, the tenant scope and the shell's context."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import resolve_url
+from django.utils.functional import SimpleLazyObject
+from django_htmx.middleware import HtmxDetails
+from django_scopes import scope
+
+from projects.access import Actor, membership_in, memberships_of, require_admin
+from projects.errors import Forbidden, NotFound
+from projects.models import Membership, Project, User
+
+View = Callable[..., HttpResponseBase]
+
+
+class ProjectRequest(HttpRequest):
+    user: User
+    project: Project
+    membership: Membership
+    actor: Actor
+    htmx: HtmxDetails
+
+
+def project_page(*, admin: bool = False) -> Callable[[View], View]:
+    """Turn the URL's `slug` into a ProjectRequest, and run the view in that project's scope.
+
+    The view must render before it returns: the scope ends with it.
+    """
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def page(request: ProjectRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return _to_sign_in(request)
+            try:
+                request.membership = membership_in(slug, request.user)
+                request.project = request.membership.project
+                request.actor = Actor.person(request.user, "web")
+                if admin:
+                    require_admin(request.project, request.actor)
+                with scope(project=request.project):
+                    return view(request, **arguments)
+            except NotFound as refusal:
+                raise Http404(refusal.message) from None
+            except Forbidden as refusal:
+                raise PermissionDenied(refusal.message) from None
+
+        return page
+
+    return decorate
+
+
+def _to_sign_in(request: ProjectRequest) -> HttpResponseBase:
+    if request.htmx:
+        # A redirect would be followed silently, and the sign-in form swapped into the page.
+        return HttpResponse(status=401, headers={"HX-Refresh": "true"})
+    return redirect_to_login(request.get_full_path(), resolve_url(settings.LOGIN_URL))
+
+
+def shell(request: HttpRequest) -> dict[str, Any]:
+    user = getattr(request, "user", None)
+    return {
+        "project": getattr(request, "project", None),
+        "membership": getattr(request, "membership", None),
+        "memberships": SimpleLazyObject(
+            lambda: memberships_of(user) if user and user.is_authenticated else []
+        ),
+    }
