@@ -1,0 +1,56 @@
+"""Checkpoint: ask before an agent acts.
+
+import checkpoint as cp
+
+cp.set_policy(cp.Policy([cp.rule("export_records", when="pii_rows > 10000", verdict="stop")]))
+cp.check("export_records", {"pii_rows": 45_000})  # raises CheckpointStopped
+"""
+
+from ._api import VERSION as __version__
+from ._api import ServerError
+from .audit import AuditLog, Integrity
+from .client import Client, default_client
+from .errors import (
+    CheckpointError,
+    CheckpointEscalated,
+    CheckpointStopped,
+    ConfigurationError,
+    PayloadError,
+    PolicyError,
+)
+from .integrations import guard
+from .policy import Policy, Rule, rule
+from .verdict import Verdict
+
+configure = default_client.configure
+set_policy = default_client.set_policy
+check = default_client.check
+acheck = default_client.acheck
+reset = default_client.reset
+audit_log = default_client.audit_log
+
+__all__ = [
+    "AuditLog",
+    "CheckpointError",
+    "CheckpointEscalated",
+    "CheckpointStopped",
+    "Client",
+    "ConfigurationError",
+    "Integrity",
+    "PayloadError",
+    "Policy",
+    "PolicyError",
+    "Rule",
+    "ServerError",
+    "Verdict",
+    "__version__",
+    "acheck",
+    "audit_log",
+    "check",
+    "configure",
+    "default_client",
+    "guard",
+    "reset",
+    "rule",
+    "set_policy",
+]

@@ -1,0 +1,117 @@
+"""Calls to the server: retries, and telling an outage from a refusal."""
+
+from __future__ import annotations
+
+import random
+import ssl
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ._http import BadResponse, Response, Transport
+from ._payloads import loads
+from ._steps import Sleep, Steps
+from .errors import CheckpointError
+
+VERSION = "0.1.0"
+
+
+class ServerError(CheckpointError):
+    """The server gave no usable answer.
+
+    `outage` is true for no connection, a time-out or a 5xx. `status` is the HTTP status, if any.
+    """
+
+    def __init__(self, message: str, outage: bool = False, status: int | None = None) -> None:
+        super().__init__(message)
+        self.outage = outage
+        self.status = status
+
+    @property
+    def temporary(self) -> bool:
+        return self.outage or self.status == 429
+
+
+class Api:
+    def __init__(self, base_url: str, api_key: str, timeout: float, retries: int) -> None:
+        self.base_url = base_url
+        self.timeout = timeout
+        self.retries = retries
+        self.transport = Transport(base_url)
+        self._headers = {
+            "Authorization": f"Bearer {api_key}",
+            "Accept": "application/json",
+            "User-Agent": f"checkpoint-sdk-python/{VERSION}",
+        }
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: bytes = b"",
+        *,
+        idempotency_key: str | None = None,
+        patience: float | None = None,
+        held: float = 0.0,
+    ) -> Steps[dict[str, Any]]:
+        """Return the server's JSON object, or raise ServerError.
+
+        A call gets `retries` more tries within `timeout` seconds or, with `patience`, any number
+        for that long. `held` is how long the server has been asked to hold the request.
+        """
+        headers = self._headers
+        if idempotency_key is not None:
+            headers = {**headers, "Idempotency-Key": idempotency_key}
+        give_up = time.monotonic() + (self.timeout + held if patience is None else patience)
+        refusal = None
+        tries = 0
+        while True:
+            deadline = give_up if patience is None else time.monotonic() + self.timeout
+            pause = min(0.1 * 2 ** min(tries, 6), 3.0) * random.uniform(0.5, 1.0)
+            try:
+                response = yield from self.transport.request(method, path, headers, body, deadline)
+            except (ssl.SSLError, BadResponse) as error:
+                # Not an outage: whoever is on the other end is not our server.
+                raise ServerError(f"{self.base_url} cannot be used: {error}.") from error
+            except OSError as error:
+                failure = ServerError(f"{self.base_url} could not be reached: {error}.", True)
+            else:
+                if 200 <= response.status < 300:
+                    return self._object(response)
+                failure = self._failure(response)
+                pause = max(pause, _retry_after(response))
+            if not failure.temporary:
+                raise failure
+            if not failure.outage:
+                refusal = failure
+            tries += 1
+            if time.monotonic() + pause >= give_up or (patience is None and tries > self.retries):
+                # An outage that follows a 429 must not hide it.
+                raise refusal or failure
+            yield Sleep(pause)
+
+    def _object(self, response: Response) -> dict[str, Any]:
+        with suppress(ValueError, ArithmeticError, RecursionError):
+            if isinstance(answer := loads(response.body), dict):
+                return answer
+        raise ServerError(f"{self.base_url} did not answer with a JSON object.")
+
+    def _failure(self, response: Response) -> ServerError:
+        detail = "."
+        if 300 <= response.status < 400:
+            detail = ", a redirect, which is never followed. Set base_url to the final address."
+        with suppress(ServerError, KeyError, TypeError):
+            error = self._object(response)["error"]
+            detail = f" ({error['code']}): {error['message']}"
+        message = f"{self.base_url} answered {response.status}{detail}"
+        return ServerError(message, 500 <= response.status < 600, response.status)
+
+
+def _retry_after(response: Response) -> float:
+    value = response.headers.get("retry-after", "")
+    with suppress(ValueError):
+        return float(value)
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(value).timestamp() - time.time()
+    return 0.0

@@ -1,0 +1,160 @@
+"""What becomes of a check, from the first verdict to what the caller gets."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from ._api import Api
+from ._hosted import HostedCheck, logger
+from ._local_log import LocalLog
+from ._outcome import require_allow
+from ._payloads import loads
+from ._request import Request
+from ._settings import Settings
+from ._steps import Call, Steps
+from .policy import Policy
+from .verdict import ALLOW, ESCALATE, STOP, Verdict
+
+
+class Gate:
+    """A client as configured at one moment. A check keeps the gate that it started with."""
+
+    __slots__ = ("api", "held_back", "log", "policy", "settings")
+
+    def __init__(
+        self,
+        settings: Settings,
+        policy: tuple[Policy, int],
+        log: LocalLog,
+        api: Api | None,
+        held_back: OrderedDict[str, None],
+    ) -> None:
+        self.settings = settings
+        # With its version, so that both change in one assignment.
+        self.policy = policy
+        self.log = log
+        self.api = api
+        self.held_back = held_back
+
+    def decide(self, request: Request) -> Verdict:
+        """Evaluate the local policy and log the verdict."""
+        started = perf_counter()
+        action, agent, payload, content = request
+        policy, version = self.policy
+        decision = policy.evaluate(action, payload, agent)
+        outcome, rule, reason = decision.verdict, decision.label, decision.reason
+        try:
+            log_id = self.log.append(
+                "sdk", agent, action, outcome, rule, reason, version, None, content
+            )
+        except OSError as error:
+            return _unlogged(request, error)
+        elapsed = (perf_counter() - started) * 1000
+        return Verdict(
+            outcome, action, payload, reason, rule, log_id, agent, elapsed, None, decision.to
+        )
+
+    def logging(self, function: Callable[..., Verdict], *args: Any) -> Steps[Verdict]:
+        """Call a function that appends to the local log, off the event loop if that is a file."""
+        return (yield Call(function, *args)) if self.log.blocks else function(*args)
+
+    def needs_handler(self, verdict: Verdict) -> bool:
+        return verdict._verdict == ESCALATE and self.settings.escalation_handler is not None
+
+    def handle_locally(self, request: Request, escalation: Verdict) -> Steps[Verdict]:
+        started = perf_counter() - escalation.latency_ms / 1000
+        rule, subject, version = escalation.rule, escalation.log_id, self.policy[1]
+        outcome, reason = yield from self._ask_handler(escalation)
+        if outcome is None:
+            return escalation
+        verdict = yield from self.logging(
+            self.record, request, "handler", outcome, reason, rule, subject, version
+        )
+        verdict.latency_ms = (perf_counter() - started) * 1000
+        return verdict
+
+    def record(
+        self,
+        request: Request,
+        actor: str,
+        outcome: str,
+        reason: str,
+        rule: str | None,
+        subject: str | None,
+        version: int,
+    ) -> Verdict:
+        """Log and return a verdict that does not come from the policy."""
+        action, agent, _, content = request
+        try:
+            log_id = self.log.append(
+                actor, agent, action, outcome, rule, reason, version, subject, content
+            )
+        except OSError as error:
+            return _unlogged(request, error)
+        # Read back from the logged bytes, since the handler may have changed its copy.
+        payload = loads(content)["payload"]
+        return Verdict(outcome, action, payload, reason, rule, log_id, agent, 0.0, subject)
+
+    def ask_server(
+        self,
+        api: Api,
+        request: Request,
+        binding: str | None,
+        raise_on_stop: bool,
+        timeout: float | None,
+    ) -> Steps[Verdict]:
+        check = HostedCheck(api, self.settings, self.log, self.held_back, request, binding)
+        verdict = yield from check.ask()
+        if self.needs_handler(verdict):
+            outcome, reason = yield from self._ask_handler(verdict)
+            if outcome == STOP:
+                verdict = yield from check.withdraw(reason)
+            elif check.spent is not None:
+                # The handler waited itself, and the server gave it this call's allow.
+                verdict = check.spent
+            elif outcome == ALLOW:
+                logger.warning(
+                    "The escalation handler returned True for %s, but in hosted mode only the "
+                    "named approvers can allow it.",
+                    verdict.action,
+                )
+        if verdict.escalated and self._waits(raise_on_stop, timeout):
+            verdict = yield from check.wait(timeout)
+        return self.deliver(verdict, raise_on_stop)
+
+    def _waits(self, raise_on_stop: bool, timeout: float | None) -> bool:
+        if not raise_on_stop or self.settings.on_escalate == "return":
+            return timeout is not None
+        return self.settings.on_escalate != "raise"
+
+    def deliver(self, verdict: Verdict, raise_on_stop: bool) -> Verdict:
+        if not raise_on_stop or (verdict.escalated and self.settings.on_escalate == "return"):
+            return verdict
+        return require_allow(verdict)
+
+    def _ask_handler(self, verdict: Verdict) -> Steps[tuple[str | None, str]]:
+        handler = self.settings.escalation_handler
+        assert handler is not None
+        try:
+            answer = yield Call(handler, verdict)
+        except Exception as error:
+            logger.exception("The escalation handler failed, so %s is stopped.", verdict.action)
+            # Only the type: an entry's reason cannot be erased, and a message may hold values.
+            return STOP, f"The escalation handler raised {type(error).__name__}."
+        if answer is None:
+            return None, ""
+        if answer is True:
+            return ALLOW, "Approved by the escalation handler."
+        if answer is False:
+            return STOP, "Denied by the escalation handler."
+        kind = type(answer).__name__
+        return STOP, f"The escalation handler returned a {kind}, not True, False or None."
+
+
+def _unlogged(request: Request, error: OSError) -> Verdict:
+    action, agent, payload, _ = request
+    reason = f"The audit log could not be written: {error}."
+    return Verdict(STOP, action, payload, reason, agent_id=agent)

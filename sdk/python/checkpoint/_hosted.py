@@ -1,0 +1,217 @@
+"""Hosted mode: asking the server, waiting for its approvers and spending their approval."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from . import _request
+from ._api import Api, ServerError
+from ._fingerprint import fingerprint
+from ._local_log import LocalLog
+from ._payloads import loads
+from ._settings import Settings, seconds
+from ._steps import Call, Sleep, Steps
+from .verdict import ALLOW, ESCALATE, STOP, Verdict
+
+logger = logging.getLogger("checkpoint")
+
+DEFAULT_WAIT = 600.0
+# Shorter than the idle limit of common proxies and load balancers.
+_POLL = 25.0
+# The server remembers an idempotency key for five minutes.
+_SPEND_PATIENCE = 240.0
+_REMEMBERED = 10_000
+_ENDINGS = {
+    "expired": "The request expired before it could be used.",
+    "cancelled": "The request was withdrawn.",
+    "used": "The approval has already been used by another call.",
+}
+
+
+class HostedCheck:
+    """One call's dealings with the server.
+
+    `held_back` is the client's memory of calls that were stopped or escalated, which an outage
+    must not let through when they are tried again.
+    """
+
+    def __init__(
+        self,
+        api: Api,
+        settings: Settings,
+        log: LocalLog,
+        held_back: OrderedDict[str, None],
+        request: _request.Request,
+        binding: str | None,
+    ) -> None:
+        self._api, self._settings, self._log, self._held_back = api, settings, log, held_back
+        self._action, self._agent_id, _, self._content = request
+        self._binding = binding
+        self._body = _request.body(request, binding)
+        self._started = time.perf_counter()
+        self._open: dict[str, Any] = {}
+        self.spent: Verdict | None = None
+
+    def ask(self) -> Steps[Verdict]:
+        try:
+            verdict = yield from self._send(None)
+        except ServerError as error:
+            if not error.outage or self._settings.fail_closed:
+                return (yield from self._record(STOP, str(error)))
+            if self._identity() in self._held_back:
+                reason = f"{error} The server last stopped or escalated this same call."
+                return (yield from self._record(STOP, reason))
+            logger.warning("%s goes ahead unchecked: %s", self._action, error)
+            reason = f"{error} Allowed unchecked, because fail_closed is off."
+            return (yield from self._record(ALLOW, reason))
+        if not verdict.allowed or verdict.escalation_id:
+            self._held_back[self._identity()] = None
+            if len(self._held_back) > _REMEMBERED:
+                self._held_back.popitem(last=False)
+        elif self._held_back and not self._settings.fail_closed:
+            self._held_back.pop(self._identity(), None)
+        return verdict
+
+    def wait(self, timeout: float | None) -> Steps[Verdict]:
+        """Return the final verdict, or the escalation again if the time runs out."""
+        limit = DEFAULT_WAIT if timeout is None else seconds("timeout", timeout)
+        deadline = time.monotonic() + limit
+        announced = None
+        while True:
+            if limit and announced != self._open["escalation_id"]:
+                announced = self._open["escalation_id"]
+                who, url = self._open["to"] or "an approver", self._open["url"]
+                logger.warning("%s is waiting for approval from %s: %s", self._action, who, url)
+            asked = time.monotonic()
+            try:
+                state = yield from self._state(min(max(deadline - asked, 0.0), _POLL))
+                if state.get("status") != "pending":
+                    verdict = yield from self._conclude(state, deadline)
+                    if not verdict.escalated:
+                        return verdict
+            except ServerError as error:
+                if not error.temporary:
+                    return (yield from self._record(STOP, str(error)))
+            # A server that answers at once, or not at all, is not asked in a tight loop.
+            yield Sleep(min(asked + 0.5, deadline) - time.monotonic())
+            if time.monotonic() >= deadline:
+                return self._verdict(ESCALATE, self._open)
+
+    def withdraw(self, reason: str) -> Steps[Verdict]:
+        """Stop this call, and take its request out of the approvers' inbox."""
+        try:
+            yield from self._cancel(reason)
+        except ServerError as error:
+            reason = f"{reason} The request could not be withdrawn: {error}"
+            return (yield from self._record(STOP, reason))
+        return self._stop(reason)
+
+    def _conclude(self, state: dict[str, Any], deadline: float) -> Steps[Verdict]:
+        status = _text(state.get("status"))
+        if status == "denied":
+            who, words = state.get("decided_by") or "an approver", state.get("reason")
+            return self._stop(f"Denied by {who}: {words}" if words else f"Denied by {who}.")
+        if status in _ENDINGS:
+            return self._stop(_ENDINGS[status])
+        if status != "approved":
+            raise ServerError(f"{self._api.base_url} did not answer with a request's status.")
+        approved = self._open
+        patience = min(max(deadline - time.monotonic(), self._api.timeout), _SPEND_PATIENCE)
+        try:
+            verdict = yield from self._send(patience)
+        except ServerError as error:
+            return (yield from self._record(STOP, f"The approval could not be used. {error}"))
+        if verdict.allowed:
+            self.spent = verdict
+        elif verdict.escalated and verdict.escalation_id != approved["escalation_id"]:
+            # Either the policy now asks for other approvers, or an identical call got there first.
+            # In that case ours has raised a duplicate, which nobody should be asked to approve.
+            before = yield from self._api.call("GET", _path(approved))
+            if before.get("status") == "used":
+                with suppress(ServerError):
+                    yield from self._cancel("A duplicate of a request that has been approved.")
+                self._open = approved
+                return self._stop(_ENDINGS["used"])
+        return verdict
+
+    def _state(self, hold: float) -> Steps[dict[str, Any]]:
+        # The server takes whole seconds. The wait loop sleeps through any remainder.
+        path = f"{_path(self._open)}?wait={int(hold + 0.05)}"
+        state = yield from self._api.call("GET", path, held=hold)
+        if state.get("id") != self._open["escalation_id"]:
+            raise ServerError(f"{self._api.base_url} answered about another request.")
+        return state
+
+    def _cancel(self, reason: str) -> Steps[dict[str, Any]]:
+        body = json.dumps({"reason": reason}).encode()
+        return self._api.call("POST", f"{_path(self._open)}/cancel", body)
+
+    def _send(self, patience: float | None) -> Steps[Verdict]:
+        answer = yield from self._api.call(
+            "POST", "/v1/check", self._body, idempotency_key=os.urandom(16).hex(), patience=patience
+        )
+        outcome, escalation = answer.get("verdict"), answer.get("escalation")
+        if not isinstance(escalation, dict):
+            escalation = {}
+        details = {
+            "reason": _text(answer.get("reason")) or "",
+            "rule": _text(answer.get("rule")),
+            "log_id": _text(answer.get("log_id")),
+            "agent_id": _text(answer.get("agent_id")) or self._agent_id,
+            "escalation_id": _text(escalation.get("id")),
+            **{name: _text(escalation.get(name)) for name in ("to", "url", "expires_at")},
+        }
+        if outcome not in (ALLOW, STOP, ESCALATE) or (
+            outcome == ESCALATE and not details["escalation_id"]
+        ):
+            raise ServerError(f"{self._api.base_url} did not answer with a verdict.")
+        if outcome == ESCALATE:
+            self._open = details
+        return self._verdict(outcome, details)
+
+    def _verdict(self, outcome: str, details: dict[str, Any]) -> Verdict:
+        # Read back from the bytes that were sent, which no handler can have changed.
+        payload = loads(self._content)["payload"]
+        elapsed = (time.perf_counter() - self._started) * 1000
+        verdict = Verdict(outcome, self._action, payload, latency_ms=elapsed, **details)
+        if outcome == ESCALATE:
+            verdict._waiter = self.wait
+        return verdict
+
+    def _stop(self, reason: str) -> Verdict:
+        return self._verdict(STOP, {**self._open, "reason": reason})
+
+    def _record(self, outcome: str, reason: str) -> Steps[Verdict]:
+        """Give a verdict that the server knows nothing of, and keep it in the local log."""
+        reason = reason.encode("utf-8", "replace").decode()
+        entry = (
+            "sdk", self._agent_id, self._action, outcome, None, reason, 0,
+            self._open.get("escalation_id"), self._content,
+        )  # fmt: skip
+        log = self._log
+        try:
+            log_id = (yield Call(log.append, *entry)) if log.blocks else log.append(*entry)
+        except OSError as error:
+            outcome, log_id, reason = STOP, None, f"The audit log could not be written: {error}."
+        details = {"agent_id": self._agent_id, **self._open, "reason": reason, "log_id": log_id}
+        return self._verdict(outcome, details)
+
+    def _identity(self) -> str:
+        content = loads(self._content)
+        content.pop("context", None)
+        return fingerprint([self._action, self._agent_id, self._binding, content])
+
+
+def _path(escalation: dict[str, Any]) -> str:
+    return f"/v1/escalations/{quote(escalation['escalation_id'], safe='', errors='replace')}"
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None

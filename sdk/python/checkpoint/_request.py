@@ -1,0 +1,66 @@
+"""One check, validated against the server's limits so that both modes refuse the same input."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ._payloads import MAX_BYTES, TOO_LARGE, quote, snapshot
+from .errors import PayloadError
+
+MAX_NAME = 256
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# Below this, no action, agent id and binding can take the request past the limit.
+_SURELY_FITS = MAX_BYTES - 8192
+
+# action, agent id, payload, content. A plain tuple: one is made for every check.
+Request = tuple[str, "str | None", dict[str, Any], bytes]
+
+
+def name(what: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise PayloadError(f"{what} must be text, but it is of type {type(value).__name__}.")
+    if not 0 < len(value) <= MAX_NAME:
+        raise PayloadError(f"{what} must have 1 to {MAX_NAME} characters; it has {len(value)}.")
+    if _CONTROL.search(value):
+        raise PayloadError(f"{what} holds a control character or a lone surrogate: {value!r}.")
+    return str.__str__(value)
+
+
+def prepare(
+    action: str, agent_id: str | None, payload: Any, context: str | None, on_behalf_of: str | None
+) -> Request:
+    if not (type(action) is str and 0 < len(action) <= MAX_NAME and action.isprintable()):
+        action = name("The action", action)
+    copy, text = snapshot(payload)
+    if context is not None:
+        if not isinstance(context, str):
+            raise PayloadError(f"context must be text, but it is of type {type(context).__name__}.")
+        text += f',"context":{quote(context)}'
+    if on_behalf_of is not None:
+        text += f',"on_behalf_of":{quote(name("on_behalf_of", on_behalf_of))}'
+    try:
+        content = f'{{"payload":{text}}}'.encode()
+    except UnicodeEncodeError as error:
+        raise PayloadError(
+            f"The payload or context holds a lone surrogate, {error.object[error.start]!r}, "
+            "which is not valid Unicode."
+        ) from None
+    request = (action, agent_id, copy, content)
+    if len(content) > _SURELY_FITS:
+        body(request, None)
+    return request
+
+
+def body(request: Request, binding: str | None) -> bytes:
+    """The request as the server takes it."""
+    action, agent_id, _, content = request
+    head = f'{{"action":{quote(action)},'
+    if agent_id is not None:
+        head += f'"agent_id":{quote(agent_id)},'
+    if binding is not None:
+        head += f'"binding":{quote(name("binding", binding))},'
+    whole = head.encode() + content[1:]
+    if len(whole) > MAX_BYTES:
+        raise PayloadError(TOO_LARGE)
+    return whole

@@ -1,0 +1,136 @@
+"""Reading and verifying the audit log, in either mode."""
+
+from __future__ import annotations
+
+import json
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from itertools import islice
+from typing import Any, Literal
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from ._api import Api, ServerError
+from ._local_log import LocalLog, Record
+from ._payloads import loads
+from ._steps import Call, Steps, arun, run
+from .entries import BrokenChain, log_id
+from .errors import CheckpointError, ConfigurationError
+
+Entry = dict[str, Any]
+Order = Literal["asc", "desc"]
+_PAGE = 100
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+@dataclass(frozen=True)
+class Integrity:
+    """The state of a chain. It is truthy only when the chain is intact."""
+
+    ok: bool
+    entries: int
+    first_bad: int | None = None
+    detail: str = ""
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+class AuditLog:
+    """A client's decisions: the local chain or, in hosted mode, its key's entries on the server."""
+
+    def __init__(self, sources: Callable[[], tuple[LocalLog, Api | None]]) -> None:
+        self._sources = sources
+
+    @property
+    def local(self) -> AuditLog:
+        """The local chain. In hosted mode it holds the verdicts given without the server."""
+        return AuditLog(lambda: (self._sources()[0], None))
+
+    def entries(self, limit: int | None = None, order: Order = "asc") -> list[Entry]:
+        """Return entries, oldest first. `entries(10, "desc")` gives the latest ten."""
+        return run(self._entries(limit, order))
+
+    async def aentries(self, limit: int | None = None, order: Order = "asc") -> list[Entry]:
+        return await arun(self._entries(limit, order))
+
+    def verify(self) -> Integrity:
+        """Check every link of the chain."""
+        return run(self._verify())
+
+    async def averify(self) -> Integrity:
+        return await arun(self._verify())
+
+    def _entries(self, limit: int | None, order: Order) -> Steps[list[Entry]]:
+        if order not in ("asc", "desc"):
+            raise ConfigurationError(f'order must be "asc" or "desc", not {order!r}.')
+        if limit is not None and (type(limit) is not int or limit < 0):
+            raise ConfigurationError(f"limit must be a whole number, 0 or more, not {limit!r}.")
+        log, api = self._sources()
+        if api is None:
+            return (yield Call(_local_entries, log, limit, order))
+        found: list[Entry] = []
+        query = urlencode({"order": order, "limit": min(limit or _PAGE, _PAGE)})
+        while limit is None or len(found) < limit:
+            page = yield from api.call("GET", f"/v1/audit/entries?{query}")
+            if not isinstance(page.get("results"), list):
+                raise ServerError(f"{api.base_url} did not answer with a list of entries.")
+            found += page["results"]
+            if not (page["results"] and page.get("next")):
+                break
+            # Only the link's query is used, so the key goes nowhere but the configured address.
+            previous, query = query, urlencode(parse_qsl(urlsplit(str(page["next"])).query))
+            if query == previous:
+                raise ServerError(f"{api.base_url} keeps answering with the same page.")
+        return found[:limit]
+
+    def _verify(self) -> Steps[Integrity]:
+        log, api = self._sources()
+        if api is None:
+            return (yield Call(_local_integrity, log))
+        # The server re-hashes the whole chain before it answers.
+        state = yield from api.call("GET", "/v1/audit/verify", held=300.0)
+        if type(state.get("ok")) is not bool or type(state.get("entries")) is not int:
+            raise ServerError(f"{api.base_url} did not answer with the state of a chain.")
+        return Integrity(
+            state["ok"], state["entries"], state.get("first_bad"), state.get("detail") or ""
+        )
+
+
+def _local_entries(log: LocalLog, limit: int | None, order: Order) -> list[Entry]:
+    try:
+        records = log.records()
+        chosen = islice(records, limit) if order == "asc" else reversed(deque(records, limit))
+        return [_entry(record) for record in chosen]
+    except (BrokenChain, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise CheckpointError(f"The audit log cannot be read: {error}") from error
+
+
+def _local_integrity(log: LocalLog) -> Integrity:
+    try:
+        return Integrity(True, log.verify())
+    except BrokenChain as broken:
+        return Integrity(False, broken.number - 1, broken.number, str(broken))
+    except OSError as error:
+        raise CheckpointError(f"The audit log cannot be read: {error}") from error
+
+
+def _entry(record: Record) -> Entry:
+    body, digest, _, content = record
+    fields = json.loads(body)
+    return {
+        "log_id": log_id(fields["chain"], fields["n"]),
+        "number": fields["n"],
+        "time": (_EPOCH + timedelta(microseconds=fields["time"])).isoformat(),
+        "kind": fields["kind"],
+        "verdict": fields["verdict"],
+        "action": fields["action"],
+        "agent_id": fields["agent"],
+        "rule": fields["rule"],
+        "reason": fields["reason"],
+        "policy_version": fields["policy_version"],
+        "escalation_id": fields["subject"],
+        "payload": loads(content)["payload"],
+        "hash": digest,
+    }

@@ -1,0 +1,75 @@
+"""Maps a function's arguments to a payload."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from inspect import Parameter
+from typing import Any
+
+from ..errors import ConfigurationError, PayloadError
+
+_NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+
+
+class Arguments:
+    def __init__(self, function: Callable[..., Any], reshape: Callable[..., Any] | None) -> None:
+        self._reshape = reshape
+        self._reshape_signature: inspect.Signature | None = None
+        try:
+            self._signature = inspect.signature(function)
+        except (TypeError, ValueError):
+            raise ConfigurationError(
+                f"guard cannot read the parameters of {function!r}. Wrap it in a function."
+            ) from None
+        if reshape is not None:
+            with suppress(ValueError):
+                self._reshape_signature = inspect.signature(reshape)
+        first = next(iter(self._signature.parameters), None)
+        self._receiver = first if first in ("self", "cls") else None
+
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Every argument under its own name, defaults included and `self` left out."""
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        named: dict[str, Any] = {}
+        for name, value in bound.arguments.items():
+            if self._signature.parameters[name].kind is Parameter.VAR_KEYWORD:
+                if twice := sorted(named.keys() & value.keys()):
+                    raise PayloadError(f"Two arguments are named {twice[0]}: a rule would see one.")
+                named.update(value)
+            elif name != self._receiver:
+                named[name] = value
+        return named
+
+    def payload(self, named: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._reshape is None:
+            return named
+        args, kwargs = self._for_reshape(named, args, kwargs)
+        payload = self._reshape(*args, **kwargs)
+        if payload is None:
+            raise PayloadError("payload_from returned None. It must return the payload.")
+        return payload
+
+    def _for_reshape(
+        self, named: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Pass `payload_from` the arguments that it names, or else the call as it was made."""
+        signature = self._reshape_signature
+        if signature is None:
+            return args, kwargs
+        wanted = signature.parameters
+        listed = [name for name, p in wanted.items() if p.kind is not Parameter.VAR_KEYWORD]
+        if all(wanted[name].kind in _NAMED and name in named for name in listed):
+            return (), {name: named[name] for name in listed} if listed == list(wanted) else named
+        given = self._signature.bind(*args, **kwargs).arguments
+        defaults = {
+            name: parameter.default
+            for name, parameter in self._signature.parameters.items()
+            if parameter.kind in _NAMED and name not in given
+        }
+        with suppress(TypeError):
+            signature.bind(*args, **kwargs, **defaults)
+            return args, {**kwargs, **defaults}
+        return args, kwargs

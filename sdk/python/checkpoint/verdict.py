@@ -1,0 +1,125 @@
+"""The answer to a check."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _steps
+
+ALLOW = "allow"
+STOP = "stop"
+ESCALATE = "escalate"
+
+_FIELDS = (
+    "verdict",
+    "action",
+    "payload",
+    "reason",
+    "rule",
+    "log_id",
+    "agent_id",
+    "latency_ms",
+    "escalation_id",
+    "to",
+    "url",
+    "expires_at",
+)
+
+
+class Verdict:
+    """What was decided about one action. It is truthy only when the action is allowed.
+
+    `payload` is a copy of what was checked. `to`, `url` and `expires_at` say who can approve an
+    escalation, where, and until when.
+    """
+
+    __slots__ = ("_verdict", "_waiter", *_FIELDS[1:])
+
+    def __init__(
+        self,
+        verdict: str,
+        action: str = "",
+        payload: dict[str, Any] | None = None,
+        reason: str = "",
+        rule: str | None = None,
+        log_id: str | None = None,
+        agent_id: str | None = None,
+        latency_ms: float = 0.0,
+        escalation_id: str | None = None,
+        to: str | None = None,
+        url: str | None = None,
+        expires_at: str | None = None,
+    ) -> None:
+        self._verdict = verdict
+        self.action = action
+        self.payload = {} if payload is None else payload
+        self.reason = reason
+        self.rule = rule
+        self.log_id = log_id
+        self.agent_id = agent_id
+        self.latency_ms = latency_ms
+        self.escalation_id = escalation_id
+        self.to = to
+        self.url = url
+        self.expires_at = expires_at
+        self._waiter: Callable[[float | None], _steps.Steps[Verdict]] | None = None
+
+    @property
+    def verdict(self) -> str:
+        """One of "allow", "stop" and "escalate"."""
+        return self._verdict
+
+    @property
+    def allowed(self) -> bool:
+        return self._verdict == ALLOW
+
+    @property
+    def stopped(self) -> bool:
+        return self._verdict == STOP
+
+    @property
+    def escalated(self) -> bool:
+        return self._verdict == ESCALATE
+
+    def __bool__(self) -> bool:
+        return self._verdict == ALLOW
+
+    def wait(self, timeout: float | None = None) -> Verdict:
+        """Wait for the approvers, spend their approval and return the allow, or raise.
+
+        Raises CheckpointStopped on a denial, and CheckpointEscalated after `timeout` seconds (600
+        by default) or when there is nobody to wait for, as in local mode.
+        """
+        return _steps.run(self._settle(timeout))
+
+    async def wait_async(self, timeout: float | None = None) -> Verdict:
+        """`wait`, without blocking the event loop."""
+        return await _steps.arun(self._settle(timeout))
+
+    def _settle(self, timeout: float | None) -> _steps.Steps[Verdict]:
+        from ._outcome import require_allow  # It imports the errors, which refer to this module.
+
+        return require_allow((yield from self._waiter(timeout)) if self._waiter else self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The waiter holds the API key and open sockets, so copies leave it behind.
+        return Verdict, tuple(self.to_dict().values())
+
+    def __repr__(self) -> str:
+        return (
+            f"Verdict({self._verdict!r}, action={self.action!r}, reason={self.reason!r}, "
+            f"log_id={self.log_id!r})"
+        )
+
+    def __str__(self) -> str:
+        """A sentence for a person, or for a model that gets this in place of a tool's result."""
+        if self.allowed:
+            return f"{self.action} is allowed. {self.reason}".rstrip()
+        if self.escalated:
+            who = f" from {self.to}" if self.to else ""
+            return f"{self.action} has not run: it needs approval{who}. {self.reason}".rstrip()
+        return f"{self.action} was stopped. {self.reason}".rstrip()
