@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from ledger import exact_json
 from projects.display.text import visible, visible_text
 
 # Past this many zeros a number keeps its exponent: 1e999999999 written out is a gigabyte.
 _MAX_PADDING = 30
+# Rows can be fifty times the size of their JSON. Past this, the JSON itself is shown instead.
+_MAX_HTML = 1_500_000
 
 
 def number(value: int | float | Decimal) -> str:
@@ -73,7 +77,14 @@ def _html(value: Any) -> Iterator[str]:
 
 
 def payload_html(value: Any) -> SafeString:
-    return SafeString(f'<div class="payload">{"".join(_html(value))}</div>')
+    parts, size = [], 0
+    for part in _html(value):
+        parts.append(part)
+        size += len(part)
+        if size > _MAX_HTML:
+            source = visible_text(exact_json.dumps(value).decode())
+            return format_html('<div class="payload"><pre class="prewrap">{}</pre></div>', source)
+    return SafeString(f'<div class="payload">{"".join(parts)}</div>')
 
 
 def _leaf_text(value: Any) -> str:

@@ -1,0 +1,195 @@
+// Keeps the inbox's cards current, and sends votes. A click must land on the card it was meant
+// for, so arrivals join the end, a decided card keeps its size, and a button that has just
+// appeared or moved ignores clicks for a moment.
+(() => {
+  "use strict";
+
+  const SETTLE_MS = 700;
+  const MAX_SHOWN = 100;
+  const RETRY_MS = 3000;
+
+  const list = document.getElementById("cards");
+  const arrivals = document.getElementById("arrivals");
+  const single = "single" in list.dataset;
+  const unseen = new Set();
+  const voting = new Set();
+  let lastRest = "";
+
+  const announce = (text) => (document.getElementById("announcer").textContent = text);
+
+  async function request(url, options) {
+    const response = await fetch(url, {
+      headers: { "HX-Request": "true" },
+      signal: AbortSignal.timeout(20000),
+      ...options,
+    });
+    if ([401, 404].includes(response.status)) Checkpoint.endLive();
+    const template = document.createElement("template");
+    template.innerHTML = await response.text();
+    return { status: response.status, content: template.content };
+  }
+
+  // ---- Changing the page ----
+
+  function steadily(change) {
+    const forms = () => [...list.querySelectorAll(".request-vote")];
+    const bottom = (form) => form.getBoundingClientRect().bottom;
+    const before = new Map(forms().map((form) => [form, bottom(form)]));
+    change();
+    Checkpoint.renderTimes();
+    for (const form of forms()) {
+      if (Math.abs(before.get(form) - bottom(form)) < 2) continue;
+      const buttons = [...form.querySelectorAll("button")];
+      buttons.forEach((button) => button.setAttribute("aria-disabled", "true"));
+      clearTimeout(form.settling);
+      form.settling = setTimeout(() => buttons.forEach((button) => button.removeAttribute("aria-disabled")), SETTLE_MS);
+    }
+  }
+
+  function replace(old, card) {
+    const typed = old.querySelector("textarea")?.value ?? old.querySelector("[data-unsent] span").textContent;
+    const focused = old.contains(document.activeElement);
+    const { height } = old.getBoundingClientRect();
+    const field = card.querySelector("textarea");
+    if (field) {
+      field.value = typed;
+    } else if (typed && !voting.has(card.id)) {
+      const note = card.querySelector("[data-unsent]");
+      note.querySelector("span").textContent = typed;
+      note.hidden = false;
+    }
+    old.replaceWith(card);
+    if (!field && !card.querySelector("[data-refusal]")) {
+      const buttonsBelow = list.querySelector(`#${card.id} ~ * .request-vote`);
+      card.style[buttonsBelow ? "height" : "minHeight"] = `${height}px`;
+    }
+    if (focused) (field ?? card).focus({ preventScroll: true });
+    if (focused || single) announce(card.querySelector(".request-outcome")?.innerText ?? "");
+    if (unseen.delete(old)) showArrivals();
+  }
+
+  function append(card) {
+    list.append(card);
+    card.classList.add("is-new");
+    announce(`New request: ${card.querySelector("h2").textContent}`);
+    if (card.getBoundingClientRect().top < innerHeight - 120) return;
+    unseen.add(card);
+    watcher.observe(card);
+    showArrivals();
+  }
+
+  function showRest(rest) {
+    Checkpoint.showCount(Number(rest.dataset.mine));
+    const count = document.getElementById("all-count");
+    count.textContent = rest.dataset.all;
+    count.hidden = rest.dataset.all === "0";
+    if (rest.innerHTML === lastRest) return;
+    lastRest = rest.innerHTML;
+    const old = document.getElementById("inbox-rest");
+    const link = old.contains(document.activeElement) && document.activeElement.href;
+    old.replaceWith(rest);
+    [...rest.querySelectorAll("a")].find(({ href }) => href === link)?.focus({ preventScroll: true });
+  }
+
+  // ---- Arrivals below the fold ----
+
+  function showArrivals() {
+    arrivals.hidden = !unseen.size;
+    arrivals.querySelector("span").textContent = `${unseen.size} new request${unseen.size > 1 ? "s" : ""}`;
+  }
+
+  const watcher = new IntersectionObserver(
+    (entries) => {
+      for (const { target, isIntersecting } of entries) {
+        if (isIntersecting || !target.isConnected) watcher.unobserve(target);
+        if (isIntersecting && unseen.delete(target)) showArrivals();
+      }
+    },
+    { rootMargin: "0px 0px -120px" },
+  );
+
+  arrivals?.addEventListener("click", () => {
+    const [first] = unseen;
+    steadily(() => first.scrollIntoView());
+    first.focus({ preventScroll: true });
+  });
+
+  // ---- Catching up ----
+
+  async function catchUp() {
+    // A page left open for weeks: let the oldest finished cards go, or failing that the oldest.
+    steadily(() => {
+      while (list.children.length > MAX_SHOWN) {
+        (list.querySelector(".request:not(.request-pending)") ?? list.firstElementChild).remove();
+      }
+    });
+    const shown = [...list.children].map((card) => `${card.id}.${card.dataset.state}`);
+    const { status, content } = await request(`${list.dataset.changes}&shown=${shown.join("+")}`);
+    if (status >= 500) throw new Error(`The server answered ${status}.`);
+    if (status !== 200) return;
+    steadily(() => {
+      for (const card of content.querySelectorAll(".request")) {
+        const old = document.getElementById(card.id);
+        if (!old) append(card);
+        else if (old.dataset.state !== card.dataset.state && !voting.has(card.id)) replace(old, card);
+      }
+      if (!single) showRest(content.getElementById("inbox-rest"));
+    });
+  }
+
+  // One request at a time: a burst of events costs two, and answers cannot cross.
+  let running = false;
+  let wanted = false;
+  async function sync() {
+    wanted = true;
+    if (running) return;
+    running = true;
+    while (wanted && document.body.dataset.live !== "ended") {
+      wanted = false;
+      try {
+        await catchUp();
+      } catch {
+        wanted = true;
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+    running = false;
+  }
+
+  for (const name of ["sync", "escalation.opened", "escalation.changed", "elapsed"]) {
+    document.addEventListener(`checkpoint:${name}`, sync);
+  }
+
+  // ---- Voting ----
+
+  list.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const { target: form, submitter } = event;
+    const { id } = form.closest(".request");
+    if (voting.has(id) || submitter.hasAttribute("aria-disabled")) return;
+    const body = new URLSearchParams(new FormData(form));
+    body.set("decision", submitter.value);
+    voting.add(id);
+    form.setAttribute("aria-busy", "true");
+    try {
+      const { status, content } = await request(form.action + (single ? "?single" : ""), { method: "POST", body });
+      const card = content.querySelector(".request");
+      if (card) steadily(() => replace(document.getElementById(id), card));
+      else if (status < 500) Checkpoint.toast("Your vote was not counted. Reload the page and try again.", "error");
+      else throw new Error(`The server answered ${status}.`);
+    } catch {
+      Checkpoint.toast("Your vote could not be confirmed. If the request is still waiting, try again.", "error");
+    }
+    voting.delete(id);
+    form.removeAttribute("aria-busy");
+    sync();
+  });
+
+  let width = innerWidth;
+  addEventListener("resize", () => {
+    // A phone's keyboard and address bar change only the height, and must not shift the cards.
+    if (width === innerWidth) return;
+    width = innerWidth;
+    for (const card of list.children) card.style.height = card.style.minHeight = "";
+  });
+})();
