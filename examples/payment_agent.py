@@ -9,6 +9,7 @@ CFO at the terminal. No money moves: the tools only print.
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 # Lets the example run from a clone with nothing installed. Your own agent needs no such line.
@@ -55,7 +56,7 @@ def main() -> None:
         if sys.stdin.isatty():
             cp.configure(escalation_handler=ask_at_the_terminal)
 
-    plan = {
+    plan: dict[str, Callable[[], None]] = {
         "Pay an invoice of 1,200": lambda: transfer_funds(1_200, "USD", "Acme Supplies"),
         "Export 45,000 personal rows": lambda: export_records("customers", 45_000),
         "Transfer 80,000": lambda: transfer_funds(80_000, "USD", "Northwind Holdings"),

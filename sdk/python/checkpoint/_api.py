@@ -27,6 +27,7 @@ class ServerError(CheckpointError):
         super().__init__(message)
         self.outage = outage
         self.status = status
+        self.retry_after = 0.0
 
     @property
     def temporary(self) -> bool:
@@ -80,7 +81,8 @@ class Api:
                 if 200 <= response.status < 300:
                     return self._object(response)
                 failure = self._failure(response)
-                pause = max(pause, _retry_after(response))
+                failure.retry_after = _retry_after(response)
+                pause = max(pause, failure.retry_after)
             if not failure.temporary:
                 raise failure
             if not failure.outage:

@@ -54,6 +54,9 @@ def _describe(value: Any, levels: int, parents: tuple[int, ...]) -> str:
     name = f"{kind.__module__}.{kind.__qualname__}"
     if levels == 0:
         return f"instance {name}"
+    # An array's repr leaves out its middle.
+    with suppress(TypeError, ValueError, BufferError), memoryview(value) as view:
+        return f"buffer {name} {view.format} {view.shape} {sha256(view.tobytes()).hexdigest()}"
     # Addresses are left out, or a retry with an equal object could never spend its approval.
     state = _attributes(value) or _ADDRESS.sub("", repr(value))
     return f"instance {name} {_digest(state, levels - 1, parents)}"

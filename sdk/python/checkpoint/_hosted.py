@@ -90,6 +90,8 @@ class HostedCheck:
                 who, url = self._open["to"] or "an approver", self._open["url"]
                 logger.warning("%s is waiting for approval from %s: %s", self._action, who, url)
             asked = time.monotonic()
+            # A server that answers at once, or not at all, is not asked in a tight loop.
+            again = asked + 0.5
             try:
                 state = yield from self._state(min(max(deadline - asked, 0.0), _POLL))
                 if state.get("status") != "pending":
@@ -99,8 +101,8 @@ class HostedCheck:
             except ServerError as error:
                 if not error.temporary:
                     return (yield from self._record(STOP, str(error)))
-            # A server that answers at once, or not at all, is not asked in a tight loop.
-            yield Sleep(min(asked + 0.5, deadline) - time.monotonic())
+                again = max(again, time.monotonic() + error.retry_after)
+            yield Sleep(min(again, deadline) - time.monotonic())
             if time.monotonic() >= deadline:
                 return self._verdict(ESCALATE, self._open)
 

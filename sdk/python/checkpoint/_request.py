@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from json.encoder import encode_basestring as quote
 from typing import Any
 
-from ._payloads import MAX_BYTES, TOO_LARGE, quote, snapshot
+from ._payloads import MAX_BYTES, TOO_LARGE, snapshot
 from .errors import PayloadError
 
 MAX_NAME = 256

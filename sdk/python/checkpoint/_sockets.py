@@ -121,7 +121,8 @@ class Connection:
         """Return some bytes, or none once the other side has closed."""
         tls = self._tls
         if tls is None:
-            return (yield _Operation(self._sock, "recv", _CHUNK, self.deadline))
+            data: bytes = yield _Operation(self._sock, "recv", _CHUNK, self.deadline)
+            return data
         try:
             return (yield from self._pump(lambda: tls.read(_CHUNK)))
         except (ssl.SSLZeroReturnError, ConnectionAbortedError):

@@ -12,7 +12,7 @@ import inspect
 import time
 from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ def run(steps: Steps[T]) -> T:
             else:
                 step = steps.send(result)
     except StopIteration as done:
-        return done.value
+        return cast(T, done.value)
 
 
 async def arun(steps: Steps[T]) -> T:
@@ -51,7 +51,7 @@ async def arun(steps: Steps[T]) -> T:
             else:
                 step = steps.send(result)
     except StopIteration as done:
-        return done.value
+        return cast(T, done.value)
 
 
 class Sleep:

@@ -68,9 +68,10 @@ class AuditLog:
         if limit is not None and (type(limit) is not int or limit < 0):
             raise ConfigurationError(f"limit must be a whole number, 0 or more, not {limit!r}.")
         log, api = self._sources()
-        if api is None:
-            return (yield Call(_local_entries, log, limit, order))
         found: list[Entry] = []
+        if api is None:
+            found = yield Call(_local_entries, log, limit, order)
+            return found
         query = urlencode({"order": order, "limit": min(limit or _PAGE, _PAGE)})
         while limit is None or len(found) < limit:
             page = yield from api.call("GET", f"/v1/audit/entries?{query}")
@@ -88,7 +89,8 @@ class AuditLog:
     def _verify(self) -> Steps[Integrity]:
         log, api = self._sources()
         if api is None:
-            return (yield Call(_local_integrity, log))
+            integrity: Integrity = yield Call(_local_integrity, log)
+            return integrity
         # The server re-hashes the whole chain before it answers.
         state = yield from api.call("GET", "/v1/audit/verify", held=300.0)
         if type(state.get("ok")) is not bool or type(state.get("entries")) is not int:

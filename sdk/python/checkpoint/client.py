@@ -28,6 +28,11 @@ if TYPE_CHECKING:
 class Client:
     """Checks actions. It is safe to share between threads, event loops and forked processes."""
 
+    _options: dict[str, Any]
+    _policy: tuple[Policy, int]
+    _held_back: OrderedDict[str, None]
+    _warned: bool
+
     def __init__(self, policy: Policy | None = None, **options: Unpack[Options]) -> None:
         self._start()
         self.configure(**options)
@@ -103,9 +108,9 @@ class Client:
         with self._lock:
             self.close()
             self._gate = None
-            self._options: dict[str, Any] = {}
+            self._options = {}
             self._policy = (Policy([]), 0)
-            self._held_back: OrderedDict[str, None] = OrderedDict()
+            self._held_back = OrderedDict()
             self._warned = False
 
     def close(self) -> None:
