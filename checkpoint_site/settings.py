@@ -177,6 +177,8 @@ else:
 # "live" has a queue of its own so that a slow mail server cannot hold up the inbox.
 CELERY_TASK_QUEUES = {name: {"routing_key": name} for name in ("celery", "live")}
 CELERY_TASK_IGNORE_RESULT = True
+# Celery would otherwise rebuild the whole connection pool after every task.
+CELERY_DB_REUSE_MAX = 10_000
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

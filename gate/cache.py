@@ -1,4 +1,4 @@
-"""What the writer remembers between batches. It is trusted only while the chain's revision stands."""
+"""What the writer remembers between batches, trusted only while the chain's revision stands."""
 
 from dataclasses import dataclass, field
 

@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Answer(models.Model):
-    """A verdict kept for a caller who may have missed it. `id` covers the API key and the header."""
+    """A verdict kept for a caller who may have missed it. `id` covers the key and the header."""
 
     id = models.BinaryField(primary_key=True)
     request_digest = models.TextField()

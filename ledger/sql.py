@@ -31,10 +31,13 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
     db = connections["default"]
     target = f"{table} ({','.join(columns)})"
     if db.vendor != "sqlite" and len(rows) > 2:
-        with db.wrap_database_errors, db.connection.cursor() as cursor:
-            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
+        with (
+            db.wrap_database_errors,
+            db.connection.cursor() as cursor,
+            cursor.copy(f"COPY {target} FROM STDIN") as copy,
+        ):
+            for row in rows:
+                copy.write_row(row)
         return
     # executemany would give up the interpreter lock, and queue for it again, once per row.
     one = f"({marks(len(columns))})"
