@@ -1,8 +1,13 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-from django.db.models import QuerySet
+from django.db import connections
+from django.db.models import Max, QuerySet
 
+from ledger import sql
 from ledger.models import Entry
+
+MAX_NUMBER = 2**62
 
 
 def entries_of(chain: str) -> QuerySet[Entry]:
@@ -10,4 +15,55 @@ def entries_of(chain: str) -> QuerySet[Entry]:
 
 
 def by_number(chain: str, numbers: Iterable[int]) -> dict[int, Entry]:
-    return {entry.number: entry for entry in entries_of(chain).filter(number__in=list(numbers))}
+    wanted = entries_of(chain).filter(number__in=list(numbers))
+    with reading_damaged_text():
+        return {entry.number: entry for entry in wanted}
+
+
+def content_size() -> str:
+    """SQL for the bytes in an entry's content."""
+    sqlite = connections["default"].vendor == "sqlite"
+    return "length(CAST(content AS BLOB))" if sqlite else "octet_length(content)"
+
+
+@contextmanager
+def reading_damaged_text(errors: str = "replace") -> Iterator[None]:
+    """SQLite can hold text that is not UTF-8, and its driver then fails the whole query."""
+    db = connections["default"]
+    if db.vendor != "sqlite":
+        yield
+        return
+    db.ensure_connection()
+    before = db.connection.text_factory
+    db.connection.text_factory = lambda raw: raw.decode(errors=errors)
+    try:
+        yield
+    finally:
+        db.connection.text_factory = before
+
+
+def first_at(chain: str, time_us: int) -> int:
+    """The first number whose time is this or later. Time never decreases, so it needs no index."""
+    last = entries_of(chain).filter(number__lte=MAX_NUMBER).aggregate(last=Max("number"))["last"]
+    low, high = 1, int(last or 0) + 1
+    while low < high:
+        middle = (low + high) // 2
+        late = sql.run(
+            "SELECT time_us >= ? FROM ledger_entry WHERE chain_id = ? AND number >= ? "
+            "ORDER BY number LIMIT 1",
+            (time_us, chain, middle),
+        )
+        low, high = (low, middle) if not late or late[0][0] else (middle + 1, high)
+    return low
+
+
+def kinds_in(chain: str) -> list[str]:
+    """One step along the index for each kind, where DISTINCT would read every entry."""
+    kinds: list[str] = []
+    ordered = entries_of(chain).order_by("kind").values_list("kind", flat=True)
+    with reading_damaged_text():
+        kind = ordered.first()
+        while isinstance(kind, str) and kind not in kinds:
+            kinds.append(kind)
+            kind = ordered.filter(kind__gt=kind).first()
+    return kinds

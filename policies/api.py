@@ -1,1 +1,118 @@
-urlpatterns: list = []
+import re
+from collections.abc import Mapping
+from typing import IO, Any
+
+from checkpoint import Policy, PolicyError
+from checkpoint.policy import VERDICTS
+from django.conf import settings
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import parsers, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from policies.files import load_policy
+from policies.models import PolicyVersion
+from policies.selectors import current_version
+from policies.services import publish
+from projects.access import require_admin
+from projects.api.base import ProjectView
+from projects.errors import Invalid, NotFound, TooLarge
+
+VERSION_HEADER = "Checkpoint-Policy-Version"
+
+
+class PolicyRule(serializers.Serializer):
+    action = serializers.CharField(help_text="A name, or a pattern such as db.*")
+    when = serializers.CharField(required=False)
+    verdict = serializers.ChoiceField(VERDICTS)
+    to = serializers.CharField(required=False)
+    name = serializers.CharField(required=False)
+    reason = serializers.CharField(required=False)
+    expires = serializers.CharField(required=False)
+
+
+class PolicyFile(serializers.Serializer):
+    """A policy: the first rule that matches decides, or else the default."""
+
+    default = serializers.ChoiceField(VERDICTS, default="allow")  # type: ignore[assignment]
+    rules = PolicyRule(many=True)
+
+
+class FileParser(parsers.BaseParser):
+    """The format is told from the bytes, since `curl --data-binary` labels every file a form."""
+
+    media_type = "application/json"
+
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        body = stream.read(limit + 1)
+        if len(body) > limit:
+            raise TooLarge(f"The body is over the limit of {limit // 2**20} MiB.")
+        try:
+            return load_policy(body)
+        except PolicyError as error:
+            raise Invalid(str(error), code="invalid_policy") from None
+
+
+_VERSION_HEADERS = [
+    OpenApiParameter("ETag", str, "header", response=[200], description="The version, quoted."),
+    OpenApiParameter(VERSION_HEADER, int, "header", response=[200]),
+]
+
+
+@extend_schema(tags=["policy"])
+class LivePolicy(ProjectView):
+    parser_classes = [FileParser]
+
+    @extend_schema(operation_id="get_policy", parameters=_VERSION_HEADERS, responses=PolicyFile)
+    def get(self, request: Request, slug: str) -> Response:
+        """The live policy, as a file that PUT accepts."""
+        version = current_version()
+        if version is None:
+            raise NotFound("This project has not published a policy.")
+        return _file(version)
+
+    @extend_schema(
+        operation_id="publish_policy",
+        request={"application/json": PolicyFile, "application/yaml": PolicyFile},
+        parameters=[
+            OpenApiParameter("note", str, description="What changed, and why."),
+            OpenApiParameter(
+                "If-Match", str, "header", description="Answer 409 unless this ETag is still live."
+            ),
+            *_VERSION_HEADERS,
+        ],
+        responses=PolicyFile,
+    )
+    def put(self, request: Request, slug: str) -> Response:
+        """Publish a new version. The next check uses it. Admins only."""
+        require_admin(self.project, self.actor)
+        policy: object = request.data
+        if not isinstance(policy, Policy):
+            raise Invalid("The body is empty. Send the policy file.", code="invalid_policy")
+        note, based_on = request.query_params.get("note", ""), _based_on(request)
+        return _file(publish(self.project, policy, self.actor, note=note, based_on=based_on))
+
+
+def _based_on(request: Request) -> int | None:
+    tag = request.headers.get("If-Match", "*").strip()
+    if tag == "*":
+        return None
+    # A proxy that compresses the answer weakens its ETag.
+    if not (match := re.fullmatch(r'(?:W/)?"?([0-9]{1,9})"?', tag)):
+        raise Invalid('If-Match takes the ETag of a version, such as "3".')
+    return int(match[1])
+
+
+def _file(version: PolicyVersion) -> Response:
+    headers = {"ETag": f'"{version.number}"', VERSION_HEADER: str(version.number)}
+    return Response(version.document, headers=headers)
+
+
+urlpatterns = [path("projects/<slug:slug>/policy", LivePolicy.as_view())]

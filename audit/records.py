@@ -1,0 +1,86 @@
+"""An entry as it is shown. Every value has its stated type, however damaged the row is."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from checkpoint import entries
+
+from ledger import clock
+from ledger.models import Entry
+
+
+@dataclass(frozen=True)
+class Record:
+    log_id: str
+    number: int
+    time: datetime | None
+    kind: str
+    actor: str
+    subject: str | None
+    verdict: str | None
+    action: str | None
+    agent_id: str | None
+    rule: str | None
+    reason: str | None
+    policy_version: int | None
+    hash: str
+    data: dict[str, Any]
+    content: dict[str, Any]
+    body: str
+    damaged: bool
+
+    @property
+    def is_check(self) -> bool:
+        return self.kind == entries.CHECK
+
+    @property
+    def escalation_id(self) -> str | None:
+        return self.subject if self.is_check or self.kind.startswith("escalation.") else None
+
+    @property
+    def payload(self) -> Any:
+        return self.content.get("payload")
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """The free text kept beside the entry: a reason, a note, the agent's explanation."""
+        return {key: value for key, value in self.content.items() if key != "payload"}
+
+
+def record_of(entry: Entry) -> Record:
+    """The hashed bytes are believed first; the columns stand in if those cannot be read."""
+    fields, number = entry.fields, int(entry.number)
+    body = bytes(entry.body) if isinstance(entry.body, bytes | memoryview) else b""
+
+    def text(name: str) -> str | None:
+        value = fields.get(name) if fields else getattr(entry, name, None)
+        return value if isinstance(value, str) else None
+
+    version, data = fields.get("policy_version"), fields.get("data")
+    return Record(
+        log_id=entries.log_id(entry.chain_id, number),
+        number=number,
+        time=_moment(fields.get("time", entry.time_us)),
+        kind=text("kind") or "",
+        actor=text("actor") or "",
+        subject=text("subject"),
+        verdict=text("verdict"),
+        action=text("action"),
+        agent_id=text("agent"),
+        rule=text("rule"),
+        reason=text("reason"),
+        policy_version=version if type(version) is int else None,
+        hash=entry.hash if isinstance(entry.hash, str) else "",
+        data=data if isinstance(data, dict) else {},
+        content=entry.contents,
+        body=body.decode(errors="replace"),
+        damaged=not fields or entries.entry_hash(body) != entry.hash,
+    )
+
+
+def _moment(time_us: Any) -> datetime | None:
+    try:
+        return clock.to_datetime(time_us) if type(time_us) is int else None
+    except OverflowError:
+        return None
