@@ -199,4 +199,6 @@ def _could_not_check(decision: Decision, answer: Undecidable) -> str:
 def _undecided(decision: Decision, answer: Undecidable) -> Decision:
     outcome = f"needs approval from {decision.to}" if decision.to else "is stopped"
     reason = f"{_could_not_check(decision, answer)} To be safe, the action {outcome}."
-    return replace(decision, reason=reason, undecidable=True)
+    return Decision(
+        decision.verdict, decision.rule, decision.index, decision.label, decision.to, reason, True
+    )

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from checkpoint.conditions import nodes, values
+from checkpoint.conditions import combine, nodes, values
+from checkpoint.conditions.combine import Relation
 from checkpoint.conditions.functions import FUNCTIONS, Parameter
 from checkpoint.conditions.nodes import Node
 from checkpoint.conditions.numbers import Fault, bounded, to_number
 from checkpoint.conditions.parser import is_test
 from checkpoint.conditions.shortcuts import RELATIONS, Evaluator, shortcut
-from checkpoint.conditions.values import LISTS, Undecidable
+from checkpoint.conditions.values import Undecidable
 from checkpoint.wording import one_line
 
 __all__ = ["Evaluator", "compile_test"]
 
-Relation = Callable[[Any, Any], Any]  # two evaluated operands -> True, False or Undecidable
+Comparer = Callable[[Any, Any], values.Answer]
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -45,29 +46,33 @@ class _Compiler:
             case nodes.Literal(value=constant):
                 return lambda payload, agent, action: constant
             case nodes.Path():
-                return _path(node.steps, Undecidable(f"{self.quote(node)} is missing"))
+                return combine.path(node.steps, Undecidable(f"{self.quote(node)} is missing"))
             case nodes.Variable(name="agent"):
                 return lambda payload, agent, action: agent
             case nodes.Variable():
                 return lambda payload, agent, action: action
             case nodes.ListOf():
-                return _applied(lambda *items: items, [self.value(item) for item in node.items])
+                return combine.applied(
+                    lambda *items: items, [self.value(item) for item in node.items]
+                )
             case nodes.Call(function="has"):
                 return self.has(node.arguments[0])
             case nodes.Call():
                 function = FUNCTIONS[node.function]
                 arguments = map(self.argument, node.arguments, function.parameters)
-                return _applied(function.apply, list(arguments))
+                return combine.applied(function.apply, list(arguments))
             case nodes.Negate():
-                return _applied(operator.neg, [self.number(node.operand)])
+                return combine.applied(operator.neg, [self.number(node.operand)])
             case nodes.Arithmetic():
                 return self.arithmetic(node)
             case nodes.Comparison():
                 return self.comparison(node)
             case nodes.Not():
-                return _negated(self.test(node.operand))
+                return combine.negated(self.test(node.operand))
             case nodes.Logic():
-                return _logic(node.operator == "or", [self.test(part) for part in node.operands])
+                return combine.logic(
+                    node.operator == "or", [self.test(part) for part in node.operands]
+                )
         raise TypeError(f"Unknown node {type(node).__name__}")
 
     def test(self, node: Node) -> Evaluator:
@@ -119,7 +124,7 @@ class _Compiler:
                     return Undecidable(f"{name} {result.value}")
             return result
 
-        return _applied(calculate, [self.number(operand) for operand in node.operands])
+        return combine.applied(calculate, [self.number(operand) for operand in node.operands])
 
     def comparison(self, node: nodes.Comparison) -> Evaluator:
         # Each operand is compiled and evaluated once. Doing a chain's middle operand twice
@@ -128,7 +133,7 @@ class _Compiler:
         reads = [self.operand(operand) for operand in operands]
         relations = list(map(self.relation, symbols, operands, operands[1:]))
         if len(relations) > 1:
-            return _chain(reads, relations)
+            return combine.chain(reads, relations)
         (left, right), relate = reads, relations[0]
 
         def general(payload: Any, agent: Any, action: Any) -> Any:
@@ -146,20 +151,40 @@ class _Compiler:
     def relation(self, symbol: str, left: Node, right: Node) -> Relation:
         if symbol in ("!=", "not in"):
             positive = self.relation("==" if symbol == "!=" else "in", left, right)
-            return lambda a, b: _opposite(positive(a, b))
+            return lambda a, b: combine.opposite(positive(a, b))
         if symbol == "in" and isinstance(right, nodes.ListOf):
-            relate = _any_of([self.relation("==", left, item) for item in right.items])
+            relate = combine.any_of([self.relation("==", left, item) for item in right.items])
             whole_right = False
         else:
-            relate = _explained(_comparer(symbol, left, right), self.quote(left), self.quote(right))
+            relate = self.explained(_comparer(symbol, left, right), left, right)
             whole_right = isinstance(right, nodes.ListOf)
         whole_left = isinstance(left, nodes.ListOf)
         if not (whole_left or whole_right):
             return relate
         return lambda a, b: relate(_whole(a) if whole_left else a, _whole(b) if whole_right else b)
 
+    def explained(self, compare: Comparer, left: Node, right: Node) -> Relation:
+        names = {"left": self.quote(left), "right": self.quote(right)}
+        sides = (("{left}", left), ("{right}", right))
+        fields = [side for side, node in sides if not isinstance(node, nodes.Literal)]
 
-def _comparer(symbol: str, left: Node, right: Node) -> Callable[[Any, Any], values.Answer]:
+        def relate(a: Any, b: Any) -> Any:
+            if type(a) is Undecidable:
+                return a
+            if type(b) is Undecidable:
+                return b
+            answer = compare(a, b)
+            if isinstance(answer, bool):
+                return answer
+            # Blaming only a literal ('"abc" is not a number') would leave the field unnamed.
+            if not any(side in answer.template for side in fields):
+                answer = values.DIFFERENT_TYPES
+            return Undecidable(answer.template.format_map(names))
+
+        return relate
+
+
+def _comparer(symbol: str, left: Node, right: Node) -> Comparer:
     if symbol == "in":
         return values.null_in if _is_null(left) else values.contains
     if symbol == "==":
@@ -175,104 +200,3 @@ def _whole(items: Any) -> Any:
     if type(items) is Undecidable:
         return items
     return next((item for item in items if type(item) is Undecidable), items)
-
-
-def _explained(compare: Callable[[Any, Any], values.Answer], left: str, right: str) -> Relation:
-    def relate(a: Any, b: Any) -> Any:
-        if type(a) is Undecidable:
-            return a
-        if type(b) is Undecidable:
-            return b
-        answer = compare(a, b)
-        if isinstance(answer, bool):
-            return answer
-        return Undecidable(answer.template.format(left=left, right=right))
-
-    return relate
-
-
-def _any_of(equalities: Sequence[Relation]) -> Relation:
-    def relate(value: Any, items: Any) -> Any:
-        if type(value) is Undecidable:
-            return value
-        result = False
-        for equality, item in zip(equalities, items, strict=True):
-            answer = equality(value, item)
-            if answer is True:
-                return True
-            if result is False:
-                result = answer
-        return result
-
-    return relate
-
-
-def _chain(reads: Sequence[Evaluator], relations: Sequence[Relation]) -> Evaluator:
-    first, links = reads[0], list(zip(relations, reads[1:], strict=True))
-
-    def test(payload: Any, agent: Any, action: Any) -> Any:
-        result, left = True, first(payload, agent, action)
-        for relate, read in links:
-            right = read(payload, agent, action)
-            answer = relate(left, right)
-            if answer is False:
-                return False
-            if result is True:
-                result = answer
-            left = right
-        return result
-
-    return test
-
-
-def _logic(decisive: bool, tests: Sequence[Evaluator]) -> Evaluator:
-    neutral = not decisive
-
-    def test(payload: Any, agent: Any, action: Any) -> Any:
-        result = neutral
-        for operand in tests:
-            answer = operand(payload, agent, action)
-            if answer is decisive:
-                return decisive
-            if result is neutral:
-                result = answer
-        return result
-
-    return test
-
-
-def _opposite(answer: Any) -> Any:
-    return answer if type(answer) is Undecidable else not answer
-
-
-def _negated(test: Evaluator) -> Evaluator:
-    return lambda payload, agent, action: _opposite(test(payload, agent, action))
-
-
-def _applied(function: Callable[..., Any], reads: Sequence[Evaluator]) -> Evaluator:
-    def call(payload: Any, agent: Any, action: Any) -> Any:
-        arguments = []
-        for read in reads:
-            value = read(payload, agent, action)
-            if type(value) is Undecidable:
-                return value
-            arguments.append(value)
-        return function(*arguments)
-
-    return call
-
-
-def _path(steps: Sequence[str | int], missing: Undecidable) -> Evaluator:
-    def read(value: Any, agent: Any, action: Any) -> Any:
-        for step in steps:
-            if isinstance(step, str):
-                if not isinstance(value, dict):
-                    return missing
-                value = value.get(step, missing)
-            elif isinstance(value, LISTS) and -len(value) <= step < len(value):
-                value = value[step]
-            else:
-                return missing
-        return value
-
-    return read

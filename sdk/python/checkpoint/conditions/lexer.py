@@ -113,7 +113,8 @@ def _number(source: str, start: int) -> Token:
 
 
 def _string(source: str, start: int) -> Token:
-    chars, at = [], start + 1
+    chars: list[str] = []
+    at = start + 1
     while at < len(source) and source[at] not in "\r\n":
         if source[at] == source[start]:
             return Token("string", source[start : at + 1], start, "".join(chars))

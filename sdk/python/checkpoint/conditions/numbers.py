@@ -6,6 +6,7 @@ import decimal
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from string import digits
 
 MAX_DIGITS = 400
 LIMIT: int = 10**MAX_DIGITS
@@ -32,13 +33,20 @@ class Fault(Enum):
     TOO_LONG = f"has more than {MAX_DIGITS} digits"
 
 
+class ReadText(str):
+    """Text that has been read as a number once, to be compared with many."""
+
+    def __init__(self, text: str) -> None:
+        self.number = _from_text(text)
+
+
 def to_number(value: object) -> Number | Fault:
     if isinstance(value, bool):
         return Fault.WRONG_TYPE
     if isinstance(value, int):
         return value if _NEGATIVE_LIMIT < value < LIMIT else Fault.TOO_LONG
     if isinstance(value, str):
-        return _from_text(value)
+        return value.number if type(value) is ReadText else _from_text(value)
     if isinstance(value, float):
         return _from_decimal(Decimal(float.__repr__(value)))
     if isinstance(value, Decimal):
@@ -63,19 +71,18 @@ def from_literal(text: str) -> Number | Fault:
 
 def _from_text(text: str) -> Number | Fault:
     # Long text is judged by its start alone, so that no conversion depends on a payload's size.
-    text = text[:_LONGEST_TEXT]
-    if not text.isascii():
-        return Fault.WRONG_TYPE
-    whole, point, places = text.removeprefix("-").partition(".")
-    if not whole.isdigit():
-        return Fault.WRONG_TYPE
-    if len(whole) > MAX_DIGITS:
+    unsigned = text[:_LONGEST_TEXT].removeprefix("-")
+    rest = unsigned.lstrip(digits)
+    whole, places = len(unsigned) - len(rest), 0
+    if whole and rest.startswith("."):
+        after = rest[1:].lstrip(digits)
+        places = len(rest) - len(after) - 1
+        rest = after if places else rest
+    if whole > MAX_DIGITS or places > MAX_DIGITS:
         return Fault.TOO_LONG
-    if point and not places.isdigit():
+    if rest or not whole:
         return Fault.WRONG_TYPE
-    if len(places) > MAX_DIGITS:
-        return Fault.TOO_LONG
-    return _from_decimal(Decimal(text)) if point else int(text)
+    return _from_decimal(Decimal(text)) if places else int(text)
 
 
 def _from_decimal(value: Decimal) -> Number | Fault:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from decimal import Decimal
 from fractions import Fraction
 from math import inf
 from typing import Any
@@ -58,6 +59,10 @@ def _among(
     return test
 
 
+def _is_small(value: Decimal) -> bool:
+    return value.is_finite() and -100 < value.adjusted() < 100 and len(str(value)) < 100
+
+
 def _against_number(
     holds: Callable[[Any, Any], bool],
     number: Number,
@@ -67,7 +72,7 @@ def _against_number(
 ) -> Evaluator:
     # Floats are ordered as their shortest decimals are, so a literal that is one such decimal
     # can be compared as a float.
-    twin = float(number) if abs(number) < 1e308 else None
+    twin = float(number) if -1e308 < number < 1e308 else None
     if twin is not None and to_number(twin) != number:
         twin = None
 
@@ -78,6 +83,8 @@ def _against_number(
                 return holds(value, number)
         elif type(value) is float and twin is not None and -inf < value < inf:
             return holds(value, twin)
+        elif type(value) is Decimal and _is_small(value):
+            return holds(value, number)
         return general(payload, agent, action)
 
     return test

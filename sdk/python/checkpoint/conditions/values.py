@@ -8,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from checkpoint.conditions.numbers import Fault, to_number
+from checkpoint.conditions.numbers import Fault, ReadText, to_number
 
 MAX_DEPTH = 64
 LISTS = (list, tuple)
@@ -32,7 +32,7 @@ class Mismatch(NamedTuple):
 
 Answer = bool | Mismatch
 
-_DIFFERENT_TYPES = Mismatch("{left} and {right} are of different types")
+DIFFERENT_TYPES = Mismatch("{left} and {right} are of different types")
 _UNORDERED = Mismatch("{left} and {right} cannot be put in order")
 _CONTENTS = Mismatch("the contents of {left} and {right} cannot be compared")
 _NOT_A_MEMBER = Mismatch("{left} cannot be compared with an item of {right}")
@@ -61,7 +61,7 @@ def equal(left: Any, right: Any, depth: int = 0) -> Answer:
     if isinstance(left, dict) and isinstance(right, dict):
         pairs = ((value, right[key]) for key, value in left.items())
         return left.keys() == right.keys() and _all_equal(pairs, depth)
-    return _DIFFERENT_TYPES
+    return DIFFERENT_TYPES
 
 
 def _all_equal(pairs: Iterable[tuple[Any, Any]], depth: int) -> Answer:
@@ -93,6 +93,8 @@ def contains(item: Any, container: Any) -> Answer:
         return item in container if isinstance(item, str) else _NOT_TEXT
     if not isinstance(container, LISTS):
         return _NOT_A_CONTAINER
+    if type(item) is str and item in container:
+        return True
     # The item is converted once: a huge one beside a long list would take quadratic time.
     item = _converted(item, 0)
     result: Answer = False
@@ -106,6 +108,8 @@ def contains(item: Any, container: Any) -> Answer:
 
 
 def _converted(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        return ReadText(value) if type(value) is str else value
     if isinstance(value, (float, Decimal)):
         return to_number(value)
     if depth < MAX_DEPTH and isinstance(value, LISTS):
