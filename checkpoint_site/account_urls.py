@@ -1,1 +1,29 @@
-urlpatterns: list = []
+"""Accounts and first run. Only the allauth views named here exist: none changes an address."""
+
+from allauth.account import views as allauth
+from django.urls import include, path
+
+from checkpoint_site.views import connect, home, links, tokens
+from projects import urls as settings_urls
+
+project_patterns = [
+    path("projects/new/", home.new_project, name="new"),
+    path("accounts/tokens/", tokens.token_list, name="tokens"),
+    path("accounts/tokens/<int:token_id>/revoke/", tokens.revoke, name="revoke_token"),
+    path("p/<slug:slug>/", home.project_home, name="home"),
+    path("p/<slug:slug>/connect/", connect.connect, name="connect"),
+    path("p/<slug:slug>/connect/key/", connect.new_key, name="connect_key"),
+    path("p/<slug:slug>/connect/sample/", connect.sample, name="sample"),
+    *settings_urls.urlpatterns,
+]
+
+urlpatterns = [
+    path("", home.home, name="home"),
+    path("setup/<slug:code>/", links.setup, name="setup"),
+    path("welcome/<slug:code>/", links.sign_in_link, name="sign_in_link"),
+    path("join/<slug:code>/", links.invitation, name="invitation"),
+    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/logout/", allauth.logout, name="account_logout"),
+    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+    path("", include((project_patterns, "projects"))),
+]

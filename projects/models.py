@@ -112,3 +112,38 @@ class PersonalToken(models.Model):
     hint = models.CharField(max_length=32)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True, blank=True)
+
+
+class SignInLink(models.Model):
+    """Lets its holder choose the account's password. Any change of that password ends it."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    # A digest of the account's password column when the link was made.
+    password_mark = models.CharField(max_length=64)
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")
+    expires_at = models.DateTimeField()
+
+
+class Invitation(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    email = models.EmailField()
+    role = models.CharField(max_length=16, choices=Role)
+    approver_names = models.JSONField(default=list, blank=True)
+    # Empty when the operator invited.
+    invited_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    # Accepted, revoked or replaced: the log says which.
+    closed_at = models.DateTimeField(null=True, blank=True)
+
+    objects = scoped()
+
+
+class FirstRun(models.Model):
+    """One row, which every process derives the same set-up link from and only one can claim."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1)
+    nonce = models.CharField(max_length=64)
+    claimed_at = models.DateTimeField(null=True, blank=True)

@@ -18,3 +18,7 @@ def revoke_token(user: User, token_id: int) -> None:
     mine = PersonalToken.objects.filter(user=user, pk=token_id, revoked_at=None)
     if not mine.update(revoked_at=timezone.now()):
         raise NotFound("You have no such token.")
+
+
+def revoke_all(user: User) -> None:
+    PersonalToken.objects.filter(user=user, revoked_at=None).update(revoked_at=timezone.now())

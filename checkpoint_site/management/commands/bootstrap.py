@@ -3,54 +3,120 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from checkpoint.errors import PolicyError
 from checkpoint.policy import Policy
-from django.core.management import BaseCommand
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
 from django.db import transaction
 
-from checkpoint_site import schema
-from policies.services import publish
-from policies.starter import starter_policy
-from projects.access import OPERATOR, logged
-from projects.services import approvers, keys, members, projects, tokens
+from checkpoint_site import onboarding, schema
+from policies.files import load_policy
+from projects import validation
+from projects.access import OPERATOR
+from projects.errors import Conflict, Refusal
+from projects.models import Project, User
+from projects.services import links, members, tokens
 
 
 class Command(BaseCommand):
-    help = "Set a project up without a browser."
+    help = "Set a project up without a browser, and print its API key and sign-in links."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--project", required=True, metavar="SLUG")
-        parser.add_argument("--admin", required=True, metavar="EMAIL")
-        parser.add_argument("--approver", action="append", default=[], metavar="NAME=EMAIL")
-        parser.add_argument("--policy", type=Path, metavar="FILE")
-        parser.add_argument("--tokens", action="store_true")
-        parser.add_argument("--json", action="store_true")
+        add = parser.add_argument
+        add("--project", required=True, metavar="SLUG", help="a new project's name in URLs")
+        add("--admin", required=True, metavar="EMAIL", help="its first admin")
+        add(
+            "--approver",
+            action="append",
+            default=[],
+            metavar="NAME=EMAIL",
+            help="who stands behind an approver name; repeat a NAME to make a group",
+        )
+        add("--policy", type=Path, metavar="FILE", help="JSON or YAML; else the starter policy")
+        add("--tokens", action="store_true", help="also make a personal token for each person")
+        add("--json", action="store_true", help="print one JSON object")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        slug = options["project"]
+        seats = [_seat(pair) for pair in options["approver"]]
+        policy = _read(options["policy"]) if options["policy"] else None
         schema.migrate()
-        file = options["policy"]
-        policy = Policy.from_dict(json.loads(file.read_bytes())) if file else starter_policy()
-        with transaction.atomic():
-            admin = members.ensure_user(options["admin"])
-            project = projects.create_project(options["project"], options["project"], admin)
-            people = {admin.email: admin}
-            groups: dict[str, list[str]] = {}
-            for pair in options["approver"]:
-                name, _, email = pair.partition("=")
-                user = members.ensure_user(email)
-                groups.setdefault(name, []).append(user.email)
-                if people.setdefault(user.email, user) is user and user != admin:
-                    with logged(project) as log:
-                        members.admit(log, project, user, "approver", OPERATOR)
-            for name, emails in groups.items():
-                approvers.set_approvers(project, name, emails, OPERATOR)
-            publish(project, policy, OPERATOR)
-            printed: dict[str, Any] = {
-                "project": project.slug,
-                "api_key": keys.create_key(project, "First key", OPERATOR)[1],
-            }
-            if options["tokens"]:
-                printed["tokens"] = {
-                    email: tokens.create_token(user, "Bootstrap")[1]
-                    for email, user in people.items()
+        try:
+            with transaction.atomic():
+                admin = members.ensure_user(options["admin"])
+                made = onboarding.found_project(
+                    slug, slug, admin, OPERATOR, policy=policy, seats=seats
+                )
+                printed: dict[str, Any] = {
+                    "project": slug,
+                    "api_key": made.api_key,
+                    "links": {user.email: _link(user, made.project) for user in made.people},
                 }
-        self.stdout.write(json.dumps(printed))
+                if options["tokens"]:
+                    printed["tokens"] = {
+                        user.email: tokens.create_token(user, f"Bootstrap of {slug}")[1]
+                        for user in made.people
+                    }
+        except Conflict:
+            raise CommandError(
+                f"The project {slug!r} already exists, so nothing was changed. Manage it in its "
+                "settings. For a fresh sign-in link, run the command: sign_in_link EMAIL"
+            ) from None
+        except Refusal as refusal:
+            raise CommandError(f"{refusal.message} Nothing was changed.") from None
+        self._warn(made)
+        self.stdout.write(json.dumps(printed) if options["json"] else _readable(printed))
+
+    def _warn(self, made: onboarding.Founded) -> None:
+        for name in made.unmapped:
+            self.stderr.write(f"Nobody stands behind {name!r}, so its requests go to the admins.")
+        for user in made.people:
+            if user.has_usable_password():
+                self.stderr.write(
+                    f"{user.email} already has a password, so their link is the ordinary one. "
+                    f"If they did not choose it, run the command: sign_in_link {user.email}"
+                )
+
+
+def _seat(pair: str) -> tuple[str, str]:
+    name, equals, email = pair.partition("=")
+    if not equals:
+        raise CommandError(f"--approver takes NAME=EMAIL, such as cfo=cfo@example.com: {pair!r}")
+    try:
+        return validation.line(name, "approver name", 64), validation.email(email)
+    except Refusal as refusal:
+        raise CommandError(f"--approver {pair!r}: {refusal.message}") from None
+
+
+def _read(file: Path) -> Policy:
+    try:
+        return load_policy(file.read_bytes())
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
+    except (PolicyError, Refusal) as error:
+        raise CommandError(f"{file} is not a valid policy. {error}") from None
+
+
+def _link(user: User, project: Project) -> str:
+    # Output ends up in logs, so it holds no way into an account that is already in use.
+    if user.has_usable_password():
+        return links.absolute("projects:home", project.slug)
+    return links.issue(user, project)
+
+
+def _readable(printed: dict[str, Any]) -> str:
+    lines = [
+        f"The project {printed['project']} is ready. These secrets are shown only this once.",
+        "",
+        "For your agent:",
+        f"  export CHECKPOINT_BASE_URL={settings.PUBLIC_URL}",
+        f"  export CHECKPOINT_API_KEY={printed['api_key']}",
+    ]
+    headings = {
+        "links": f"Sign-in links (each works once, within {links.WELCOME_LIFETIME.days} days):",
+        "tokens": "Personal tokens:",
+    }
+    for part, heading in headings.items():
+        if part in printed:
+            lines += ["", heading, *(f"  {who}  {value}" for who, value in printed[part].items())]
+    return "\n".join(lines)

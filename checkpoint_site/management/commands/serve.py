@@ -13,6 +13,7 @@ from django.db import connections
 from uvicorn.supervisors import Multiprocess
 
 from checkpoint_site import environment, schema
+from projects.services import links
 
 
 class Command(BaseCommand):
@@ -52,6 +53,8 @@ class Command(BaseCommand):
     def _greet(self) -> None:
         mode = "scaled" if settings.SCALED else f"embedded, data in {settings.DATA_DIR}"
         self.stdout.write(f"Checkpoint is starting at {settings.PUBLIC_URL} ({mode})")
+        if url := links.setup_url():
+            self.stdout.write(f"\nOpen this one-time link to create your account:\n\n  {url}\n")
         self.stdout.flush()
 
 

@@ -1,0 +1,140 @@
+"""Invitations by link. The admin who invites sees the link, so it never opens an account."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django_scopes import scopes_disabled
+
+from ledger.services import Log
+from projects import validation
+from projects.access import Actor, administering, logged
+from projects.credentials import digest_of
+from projects.errors import Conflict, Forbidden, Invalid, NotFound
+from projects.models import VOTING_ROLES, Approver, Invitation, Membership, Project, Role, User
+from projects.selectors import approver_key
+from projects.services import links, members
+
+LIFETIME = timedelta(days=7)
+MAX_NAMES = 100
+
+
+def open_invitations() -> QuerySet[Invitation]:
+    """Those that can be accepted now. An admin who is removed or demoted leaves no way back in."""
+    still_admin = Membership.objects.filter(
+        project=OuterRef("project"),
+        user=OuterRef("invited_by"),
+        user__is_active=True,
+        role=Role.ADMIN,
+    )
+    return Invitation.objects.filter(
+        Q(invited_by=None) | Exists(still_admin), closed_at=None, expires_at__gt=timezone.now()
+    ).order_by("-created_at", "-pk")
+
+
+def invite(
+    project: Project, email: str, role: str, by: Actor, *, approver_names: Iterable[str] = ()
+) -> tuple[Invitation, str]:
+    """Return the invitation and its link, which cannot be read again. It replaces earlier ones."""
+    email = validation.email(email)
+    names = _names(approver_names, role)
+    code = links.new_code()
+    with administering(project, by) as log:
+        if Membership.objects.filter(user__email=email).exists():
+            raise Conflict(f"{email} is already a member.", code="already_member", field="email")
+        for earlier in Invitation.objects.filter(email=email, closed_at=None):
+            _close(log, earlier, "invitation.revoked", by)
+        invitation: Invitation = Invitation.objects.create(
+            project=project,
+            digest=digest_of(code),
+            email=email,
+            role=role,
+            approver_names=names,
+            invited_by=by.user,
+            created_at=log.now,
+            expires_at=log.now + LIFETIME,
+        )
+        _record(log, invitation, "invitation.created", by)
+    return invitation, links.absolute("invitation", code)
+
+
+def revoke_invitation(project: Project, invitation_id: int, by: Actor) -> None:
+    with administering(project, by) as log:
+        invitation = Invitation.objects.filter(pk=invitation_id, closed_at=None).first()
+        if invitation is None:
+            raise NotFound("There is no such open invitation in this project.")
+        _close(log, invitation, "invitation.revoked", by)
+
+
+def find(code: str) -> Invitation:
+    with scopes_disabled():  # The link is what tells us the project.
+        found = open_invitations().filter(digest=digest_of(code))
+        invitation = found.select_related("project", "invited_by").first()
+    if invitation is None:
+        raise NotFound(
+            "This invitation was used or withdrawn, or has expired. If you accepted it, sign in. "
+            "Otherwise ask an admin of the project for a new one."
+        )
+    return invitation
+
+
+def accept(code: str, user: User) -> None:
+    """Join as someone who has already proved, by signing in, that the account is theirs."""
+    project, by = find(code).project, Actor.person(user, "web")
+    with logged(project) as log:
+        invitation = find(code)  # Again, now that nothing can change it.
+        if user.email != invitation.email:
+            raise Forbidden(f"This invitation is for {invitation.email}.")
+        if Membership.objects.filter(user=user).exists():
+            raise Conflict("You are already a member of this project.")
+        _close(log, invitation, "invitation.accepted", by)
+        membership = members.admit(log, project, user, invitation.role, by)
+        for name in invitation.approver_names:
+            Approver.objects.create(name=name, membership=membership)
+            seats = Approver.objects.filter(name=name)
+            emails = sorted(seats.values_list("membership__user__email", flat=True))
+            log.append(
+                "approvers.changed",
+                by.id,
+                subject=f"approver:{name}",
+                data={"name": name, "members": emails},
+            )
+
+
+@transaction.atomic
+def accept_as_newcomer(code: str, password: str) -> User:
+    user = links.create_account(find(code).email, password)
+    accept(code, user)
+    return user
+
+
+def _names(given: Iterable[str], role: str) -> list[str]:
+    if role not in Role.values:
+        raise Invalid(f"The role must be one of {', '.join(Role.values)}.", field="role")
+    field = "approver_names"
+    try:
+        names = sorted({approver_key(validation.line(n, "approver name", 64)) for n in given})
+    except Invalid as refusal:
+        raise Invalid(refusal.message, field=field) from None
+    if len(names) > MAX_NAMES:
+        raise Invalid(f"An invitation takes at most {MAX_NAMES} approver names.", field=field)
+    if names and role not in VOTING_ROLES:
+        raise Invalid("A viewer cannot approve, so cannot have an approver name.", field=field)
+    return names
+
+
+def _close(log: Log, invitation: Invitation, kind: str, by: Actor) -> None:
+    invitation.closed_at = log.now
+    invitation.save(update_fields=["closed_at"])
+    _record(log, invitation, kind, by)
+
+
+def _record(log: Log, invitation: Invitation, kind: str, by: Actor) -> None:
+    data = {
+        "email": invitation.email,
+        "role": invitation.role,
+        "approver_names": invitation.approver_names,
+    }
+    log.append(kind, by.id, subject=f"invitation:{invitation.pk}", data=data)
