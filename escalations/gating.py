@@ -18,8 +18,6 @@ from projects.access import SYSTEM
 from projects.credentials import Grant
 from projects.selectors import admins, approver_key, people_behind
 
-DEFAULT_LIFETIME = timedelta(hours=24)
-
 
 class Outcome(NamedTuple):
     """`reason` is logged for good. `words`, an approver's free text, only reach the agent."""
@@ -87,7 +85,7 @@ def settle(log: Log, escalation_id: str, decision: Decision) -> Outcome:
         else:
             transitions.cancel(log, escalation, SYSTEM, "policy_allows")
         return Outcome("allow", decision.reason, escalation)
-    if approver_key(_addressee(decision)) != approver_key(escalation.to):
+    if approver_key(str(decision.to)) != approver_key(escalation.to):
         transitions.cancel(log, escalation, SYSTEM, "approvers_changed")
         return by_policy
     if escalation.status == Status.PENDING:
@@ -99,11 +97,9 @@ def settle(log: Log, escalation_id: str, decision: Decision) -> Outcome:
 
 def open_escalation(log: Log, grant: Grant, decision: Decision, **request: Any) -> Escalation:
     """Create the escalation of a check that was just logged, and route it."""
-    to = _addressee(decision)
+    to = str(decision.to)
     named = people_behind(to)
     people = named or admins()
-    rule = decision.rule
-    lifetime = timedelta(seconds=rule.expires_seconds) if rule else DEFAULT_LIFETIME
     escalation: Escalation = Escalation.objects.create(
         project=grant.project,
         key_id=grant.key_id,
@@ -114,7 +110,7 @@ def open_escalation(log: Log, grant: Grant, decision: Decision, **request: Any) 
         unrouted=not named,
         created_at=log.now,
         changed_at=log.now,
-        expires_at=log.now + lifetime,
+        expires_at=log.now + timedelta(seconds=decision.expires_seconds),
         **request,
     )
     Assignment.objects.bulk_create(
@@ -136,7 +132,3 @@ def open_escalation(log: Log, grant: Grant, decision: Decision, **request: Any) 
     notifications.announce(grant.project, "escalation.opened", {"id": escalation.id})
     notifications.email(grant.project, people, "escalation.opened", {"id": escalation.id})
     return escalation
-
-
-def _addressee(decision: Decision) -> str:
-    return decision.to or "admins"
