@@ -97,6 +97,7 @@ def refused():
         ("a", {"x": loop}, "contains itself"),
         ("a", nested(65), "64 levels"),
         ("", None, "1 to 256"),
+        (" ", None, "blank"),
         ("a" * 257, None, "1 to 256"),
         ("a\x00", None, "control character"),
         (None, None, "must be text"),
@@ -110,6 +111,11 @@ def test_both_modes_refuse_the_same_input_and_say_why(stand_in, case):
         with pytest.raises(cp.PayloadError, match=words):
             client.check(action, payload, raise_on_stop=False)
     assert stand_in.requests == []
+
+
+def test_on_behalf_of_is_an_email_address_in_local_mode_too():
+    with pytest.raises(cp.PayloadError, match="email address"):
+        cp.check("a", on_behalf_of="ops")
 
 
 def test_input_at_the_limits_is_accepted():

@@ -144,8 +144,7 @@ class HostedCheck:
         return verdict
 
     def _state(self, hold: float) -> Steps[dict[str, Any]]:
-        # The server takes whole seconds. The wait loop sleeps through any remainder.
-        path = f"{_path(self._open)}?wait={int(hold + 0.05)}"
+        path = f"{_path(self._open)}?wait={hold:.3f}"
         state = yield from self._api.call("GET", path, held=hold)
         if state.get("id") != self._open["escalation_id"]:
             raise ServerError(f"{self._api.base_url} answered about another request.")

@@ -11,6 +11,7 @@ from .errors import PayloadError
 
 MAX_NAME = 256
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 # Below this, no action, agent id and binding can take the request past the limit.
 _SURELY_FITS = MAX_BYTES - 8192
 
@@ -23,6 +24,8 @@ def name(what: str, value: Any) -> str:
         raise PayloadError(f"{what} must be text, but it is of type {type(value).__name__}.")
     if not 0 < len(value) <= MAX_NAME:
         raise PayloadError(f"{what} must have 1 to {MAX_NAME} characters; it has {len(value)}.")
+    if value.isspace():
+        raise PayloadError(f"{what} cannot be blank.")
     if _CONTROL.search(value):
         raise PayloadError(f"{what} holds a control character or a lone surrogate: {value!r}.")
     return str.__str__(value)
@@ -31,7 +34,8 @@ def name(what: str, value: Any) -> str:
 def prepare(
     action: str, agent_id: str | None, payload: Any, context: str | None, on_behalf_of: str | None
 ) -> Request:
-    if not (type(action) is str and 0 < len(action) <= MAX_NAME and action.isprintable()):
+    plain = type(action) is str and 0 < len(action) <= MAX_NAME and action.isprintable()
+    if not plain or action.isspace():
         action = name("The action", action)
     copy, text = snapshot(payload)
     if context is not None:
@@ -39,7 +43,10 @@ def prepare(
             raise PayloadError(f"context must be text, but it is of type {type(context).__name__}.")
         text += f',"context":{quote(context)}'
     if on_behalf_of is not None:
-        text += f',"on_behalf_of":{quote(name("on_behalf_of", on_behalf_of))}'
+        address = name("on_behalf_of", on_behalf_of).strip().lower()
+        if len(address) > 254 or not _EMAIL.fullmatch(address):
+            raise PayloadError(f"on_behalf_of must be an email address, not {on_behalf_of!r}.")
+        text += f',"on_behalf_of":{quote(address)}'
     try:
         content = f'{{"payload":{text}}}'.encode()
     except UnicodeEncodeError as error:

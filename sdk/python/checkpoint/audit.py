@@ -70,7 +70,7 @@ class AuditLog:
         log, api = self._sources()
         found: list[Entry] = []
         if api is None:
-            found = yield Call(_local_entries, log, limit, order)
+            found += yield Call(_local_entries, log, limit, order)
             return found
         query = urlencode({"order": order, "limit": min(limit or _PAGE, _PAGE)})
         while limit is None or len(found) < limit:
@@ -105,7 +105,15 @@ def _local_entries(log: LocalLog, limit: int | None, order: Order) -> list[Entry
         records = log.records()
         chosen = islice(records, limit) if order == "asc" else reversed(deque(records, limit))
         return [_entry(record) for record in chosen]
-    except (BrokenChain, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+    except (
+        BrokenChain,
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         raise CheckpointError(f"The audit log cannot be read: {error}") from error
 
 
@@ -120,7 +128,7 @@ def _local_integrity(log: LocalLog) -> Integrity:
 
 def _entry(record: Record) -> Entry:
     body, digest, _, content = record
-    fields = json.loads(body)
+    fields, notes = json.loads(body), loads(content)
     return {
         "log_id": log_id(fields["chain"], fields["n"]),
         "number": fields["n"],
@@ -133,6 +141,9 @@ def _entry(record: Record) -> Entry:
         "reason": fields["reason"],
         "policy_version": fields["policy_version"],
         "escalation_id": fields["subject"],
-        "payload": loads(content)["payload"],
+        "payload": notes.pop("payload"),
         "hash": digest,
+        "actor": fields["actor"],
+        "data": {},
+        "notes": notes,
     }
