@@ -130,7 +130,15 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "projects.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,
 }
-SPECTACULAR_SETTINGS: dict[str, Any] = {"TITLE": "Checkpoint", "VERSION": "1"}
+SPECTACULAR_SETTINGS: dict[str, Any] = {
+    "TITLE": "Checkpoint",
+    "VERSION": "1",
+    # Enums stay inline: as components, every pair of fields called `status` would collide.
+    "POSTPROCESSING_HOOKS": [],
+    "COMPONENT_SPLIT_PATCH": False,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "DISABLE_DOCSTRING_DESCRIPTIONS": True,
+}
 
 # Mail
 
