@@ -31,7 +31,7 @@ def workers() -> Iterator[None]:
             ready_callback=lambda consumer, queue=queue: _keep_only(consumer, queue),
         )
         threading.Thread(target=worker.start, name=f"celery-{queue}", daemon=True).start()
-    beat = Service(app, max_interval=1)
+    beat = Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
     threading.Thread(target=beat.start, name="celery-beat", daemon=True).start()
     try:
         yield
