@@ -1,0 +1,1 @@
+"""What the benchmarks share: servers, peers, the load generator and tables."""
