@@ -28,11 +28,11 @@ class ProjectFeed(AsyncJsonWebsocketConsumer):
             return
         self.group, _ = standing
         await self.accept()
-        await self._sync()
+        await self._join()
 
     async def receive(self, *args: Any, **kwargs: Any) -> None:
         """Whatever a page sends is its heartbeat. Nothing can be changed through the socket."""
-        await self._sync()
+        await self._join()
 
     async def project_event(self, event: dict[str, Any]) -> None:
         await self._tell({"event": event["topic"], "data": event["data"]})
@@ -42,7 +42,7 @@ class ProjectFeed(AsyncJsonWebsocketConsumer):
         if group:
             await self.channel_layer.group_discard(group, self.channel_name)
 
-    async def _sync(self) -> None:
+    async def _join(self) -> None:
         # Joining comes first, so nothing falls between the page's catching up and the next event.
         # It is repeated because the in-memory layer forgets a group's members after a day.
         if self.group:
