@@ -3,7 +3,7 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from checkpoint_site.views import connect, home, links, tokens
+from checkpoint_site.views import connect, home, links, sign_in, tokens
 from projects import urls as settings_urls
 
 project_patterns = [
@@ -22,8 +22,17 @@ urlpatterns = [
     path("setup/<slug:code>/", links.setup, name="setup"),
     path("welcome/<slug:code>/", links.sign_in_link, name="sign_in_link"),
     path("join/<slug:code>/", links.invitation, name="invitation"),
-    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/login/", sign_in.SignIn.as_view(), name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
-    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+    path(
+        "accounts/password/change/",
+        sign_in.ChangePassword.as_view(),
+        name="account_change_password",
+    ),
+    path("accounts/password/reset/", sign_in.Recover.as_view(), name="account_reset_password"),
+    path(
+        "accounts/password/reset/done/", sign_in.recovery_sent, name="account_reset_password_done"
+    ),
+    path("accounts/signup/", sign_in.SignUp.as_view(), name="account_signup"),
     path("", include((project_patterns, "projects"))),
 ]
