@@ -2,9 +2,11 @@
 
 from django.urls import include, path, re_path
 
+from checkpoint_site import openapi
 from projects.api.errors import no_such_route
 
 urlpatterns = [
+    path("openapi.json", openapi.serve, name="openapi"),
     path("", include("projects.api.urls")),
     path("", include("policies.api")),
     path("", include("escalations.api")),

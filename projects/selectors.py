@@ -1,6 +1,25 @@
-"""Reads about a project's people. The project must be in scope."""
+"""Reads about a project's people and keys. The project must be in scope."""
 
-from projects.models import VOTING_ROLES, Approver, Membership, Role, User
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import OuterRef, Prefetch, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Concat
+from django.utils import timezone
+
+from ledger import clock
+from ledger.selectors import entries_of
+from projects.errors import NotFound
+from projects.models import (
+    VOTING_ROLES,
+    ApiKey,
+    Approver,
+    KeySecret,
+    Membership,
+    Project,
+    Role,
+    User,
+)
 
 
 def approver_key(name: str) -> str:
@@ -27,3 +46,72 @@ def names_of(membership: Membership) -> list[str]:
     if membership.role not in VOTING_ROLES:
         return []
     return list(Approver.objects.filter(membership=membership).values_list("name", flat=True))
+
+
+def approver_groups(names: Iterable[str] | None = None) -> dict[str, list[User]]:
+    """Each approver name that somebody can vote for, with its people."""
+    seats = Approver.objects.filter(
+        membership__role__in=VOTING_ROLES, membership__user__is_active=True
+    )
+    if names is not None:
+        seats = seats.filter(name__in=list(names))
+    groups: dict[str, list[User]] = {}
+    for seat in seats.select_related("membership__user").order_by("name", "membership_id"):
+        groups.setdefault(seat.name, []).append(seat.membership.user)
+    return groups
+
+
+def members() -> QuerySet[Membership]:
+    seats = Prefetch("approver_names", Approver.objects.order_by("name"))
+    return Membership.objects.select_related("user").prefetch_related(seats).order_by("pk")
+
+
+def member(reference: str | int) -> Membership:
+    """A member, by id or by email address."""
+    text = str(reference)
+    found = None
+    if text.isascii() and text.isdigit() and len(text) < 19:
+        found = members().filter(pk=int(text)).first()
+    elif text.isprintable():
+        found = members().filter(user__email=text.lower()).first()
+    if found is None:
+        raise NotFound("There is no such member in this project.")
+    return found
+
+
+def keys(project: Project) -> QuerySet[ApiKey]:
+    """Keys with `last_used_us` and their unexpired `live_secrets`, newest secret first.
+
+    The last use is read from the log, which spares every check a second write.
+    """
+    actor = Concat(Value("key:"), OuterRef("pk"), output_field=TextField())
+    uses = entries_of(project.chain_id).filter(actor=actor).order_by("-number")
+    live = KeySecret.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
+    return ApiKey.objects.annotate(
+        last_used_us=Subquery(uses.values("time_us")[:1])
+    ).prefetch_related(Prefetch("secrets", live.order_by("-created_at"), "live_secrets"))
+
+
+def key_summary(key: Any) -> dict[str, Any]:
+    """What pages and the API say of one of `keys()`."""
+    current = [secret.hint for secret in key.live_secrets if secret.expires_at is None]
+    ends = [secret.expires_at for secret in key.live_secrets if secret.expires_at]
+    return {
+        "id": key.id,
+        "name": key.name,
+        "hint": current[0] if current else "",
+        "status": "revoked" if key.revoked_at else "active",
+        "agent_id": key.pinned_agent or None,
+        "actions": key.pinned_actions,
+        "created_at": key.created_at,
+        "last_used_at": clock.to_datetime(key.last_used_us) if key.last_used_us else None,
+        "overlap_ends_at": max(ends) if ends and not key.revoked_at else None,
+        "revoked_at": key.revoked_at,
+    }
+
+
+def key(project: Project, key_id: str) -> dict[str, Any]:
+    found = keys(project).filter(pk=key_id).first()
+    if found is None:
+        raise NotFound("There is no such key in this project.")
+    return key_summary(found)

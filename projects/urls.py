@@ -1,3 +1,20 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from projects.views import approvers, general, keys, members
+
+settings_pages = [
+    path("", general.general, name="settings"),
+    path("leave/", general.leave, name="leave"),
+    path("keys/", keys.key_list, name="keys"),
+    path("keys/<slug:key_id>/", keys.key_detail, name="key"),
+    path("keys/<slug:key_id>/rotate/", keys.rotate, name="rotate_key"),
+    path("keys/<slug:key_id>/revoke/", keys.revoke, name="revoke_key"),
+    path("members/", members.member_list, name="members"),
+    path("members/<int:member_id>/role/", members.change_role, name="change_role"),
+    path("members/<int:member_id>/remove/", members.remove, name="remove_member"),
+    path("members/invitations/<int:invitation_id>/", members.withdraw, name="withdraw_invitation"),
+    path("approvers/", approvers.approver_list, name="approvers"),
+    path("approvers/edit/", approvers.edit, name="edit_approver"),
+]
+
+urlpatterns = [path("p/<slug:slug>/settings/", include(settings_pages))]

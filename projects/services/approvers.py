@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from ledger.services import Log
 from projects import validation
 from projects.access import Actor, administering
 from projects.errors import Invalid
@@ -23,9 +24,19 @@ def set_approvers(project: Project, name: str, emails: Iterable[str], by: Actor)
             return
         seats.delete()
         Approver.objects.bulk_create(Approver(name=name, membership=m) for m in found.values())
-        log.append(
-            "approvers.changed",
-            by.id,
-            subject=f"approver:{name}",
-            data={"name": name, "members": sorted(wanted)},
-        )
+        _record(log, name, by)
+
+
+def unseat(log: Log, membership: Membership, by: Actor) -> None:
+    """Take every name from someone who can no longer vote, so a later promotion revives none."""
+    seats = Approver.objects.filter(membership=membership)
+    names = sorted(seats.values_list("name", flat=True))
+    seats.delete()
+    for name in names:
+        _record(log, name, by)
+
+
+def _record(log: Log, name: str, by: Actor) -> None:
+    emails = Approver.objects.filter(name=name).values_list("membership__user__email", flat=True)
+    data = {"name": name, "members": sorted(emails)}
+    log.append("approvers.changed", by.id, subject=f"approver:{name}", data=data)

@@ -29,11 +29,17 @@ def create_key(
 
 
 def pin_key(
-    project: Project, key_id: str, by: Actor, *, agent: str, actions: Sequence[str]
+    project: Project, key_id: str, by: Actor, *, agent: str | None, actions: Sequence[str] | None
 ) -> ApiKey:
-    agent, actions = _pins(agent, actions)
+    """None leaves a pin as it is; an empty value lifts it."""
     with administering(project, by) as log:
         key = _active(key_id)
+        agent, actions = _pins(
+            key.pinned_agent if agent is None else agent,
+            key.pinned_actions if actions is None else actions,
+        )
+        if (agent, actions) == (key.pinned_agent, key.pinned_actions):
+            return key
         key.pinned_agent, key.pinned_actions = agent, actions
         key.save()
         data = {"name": key.name, "agent": agent or None, "actions": actions}
@@ -42,7 +48,7 @@ def pin_key(
 
 
 def rotate_key(project: Project, key_id: str, overlap: timedelta, by: Actor) -> tuple[ApiKey, str]:
-    """Issue a new secret. The old ones work until the overlap ends, and never longer than before."""
+    """Issue a new secret. Old ones work until the overlap ends, and never longer than before."""
     if not timedelta(0) <= overlap <= MAX_OVERLAP:
         raise Invalid(f"The overlap can be at most {MAX_OVERLAP.days} days.", field="overlap")
     with administering(project, by) as log:

@@ -1,9 +1,11 @@
 from django.contrib.auth.hashers import make_password
 
 from ledger.services import Log
-from projects import validation
-from projects.access import Actor
-from projects.models import Membership, Project, User
+from projects import selectors, validation
+from projects.access import Actor, administering, logged, require_admin
+from projects.errors import Conflict, Invalid
+from projects.models import VOTING_ROLES, Membership, Project, Role, User
+from projects.services import approvers
 
 
 def ensure_user(email: str) -> User:
@@ -24,3 +26,44 @@ def admit(log: Log, project: Project, user: User, role: str, by: Actor) -> Membe
         data={"email": user.email, "role": role},
     )
     return membership
+
+
+def change_role(project: Project, member: str | int, role: str, by: Actor) -> Membership:
+    """`member` is a membership's id or an email address."""
+    if role not in Role.values:
+        raise Invalid(f"The role must be one of: {', '.join(Role.values)}.", field="role")
+    with administering(project, by) as log:
+        membership = selectors.member(member)
+        was, email = membership.role, membership.user.email
+        if was == role:
+            return membership
+        _require_another_admin(membership)
+        membership.role = role
+        membership.save(update_fields=["role"])
+        data = {"email": email, "role": role, "was": was}
+        log.append("member.role_changed", by.id, subject=f"user:{email}", data=data)
+        if role not in VOTING_ROLES:
+            approvers.unseat(log, membership, by)
+        return selectors.member(membership.pk)
+
+
+def remove_member(project: Project, member: str | int, by: Actor) -> Membership:
+    """An admin may remove anyone, and anyone may leave."""
+    with logged(project) as log:
+        membership = selectors.member(member)
+        if membership.user != by.user:
+            require_admin(project, by)
+        _require_another_admin(membership)
+        email = membership.user.email
+        data = {"email": email, "role": membership.role}
+        log.append("member.removed", by.id, subject=f"user:{email}", data=data)
+        approvers.unseat(log, membership, by)
+        membership.delete()
+        return membership
+
+
+def _require_another_admin(going: Membership) -> None:
+    if going.is_admin and all(admin == going.user for admin in selectors.admins()):
+        raise Conflict(
+            "A project needs an admin. Make someone else an admin first.", code="last_admin"
+        )

@@ -4,7 +4,7 @@ from django.db import IntegrityError, transaction
 
 from ledger.services import create_chain
 from projects import validation
-from projects.access import OPERATOR, Actor, logged
+from projects.access import OPERATOR, Actor, administering, logged
 from projects.errors import Conflict, Invalid
 from projects.models import Project, Role, User
 from projects.services import members
@@ -25,4 +25,14 @@ def create_project(slug: str, name: str, admin: User, by: Actor = OPERATOR) -> P
     with logged(project) as log:
         log.append("project.created", by.id, data={"slug": slug, "name": name})
         members.admit(log, project, admin, Role.ADMIN, by)
+    return project
+
+
+def rename_project(project: Project, name: str, by: Actor) -> Project:
+    """The slug stays: it is in links that were already sent and in other people's scripts."""
+    name = validation.line(name, "name")
+    with administering(project, by) as log:
+        if Project.objects.filter(pk=project.pk).exclude(name=name).update(name=name):
+            log.append("project.renamed", by.id, data={"name": name})
+    project.name = name
     return project

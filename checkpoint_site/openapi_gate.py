@@ -1,0 +1,76 @@
+"""Descriptions of the two routes that are answered in front of Django.
+
+These views are never routed. They exist so that one generator writes the whole document.
+"""
+
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+
+from escalations.api import EscalationBriefSerializer, EscalationStateSerializer
+from gate.request import MAX_BINDING, MAX_NAME, MAX_NESTING
+from gate.wait_route import MAX_WAIT_SECONDS
+from projects.api.base import AgentView
+
+OPTIONAL = {"required": False, "allow_null": True}
+
+
+class CheckSerializer(serializers.Serializer):
+    action = serializers.CharField(max_length=MAX_NAME)
+    payload = serializers.DictField(**OPTIONAL, help_text=f"At most {MAX_NESTING} levels deep.")
+    agent_id = serializers.CharField(**OPTIONAL, max_length=MAX_NAME)
+    context = serializers.CharField(**OPTIONAL, help_text="The agent's explanation.")
+    on_behalf_of = serializers.EmailField(**OPTIONAL)
+    accepts_edits = serializers.BooleanField(**OPTIONAL)
+    binding = serializers.CharField(
+        **OPTIONAL, max_length=MAX_BINDING, help_text="Opaque. An approval is bound to it too."
+    )
+
+
+class VerdictSerializer(serializers.Serializer):
+    verdict = serializers.ChoiceField(["allow", "escalate", "stop"])
+    reason = serializers.CharField()
+    rule = serializers.CharField(allow_null=True)
+    log_id = serializers.CharField()
+    agent_id = serializers.CharField(allow_null=True)
+    latency_ms = serializers.IntegerField()
+    policy_version = serializers.IntegerField()
+    escalation = EscalationBriefSerializer(allow_null=True)
+
+
+class Check(AgentView):
+    @extend_schema(
+        operation_id="check",
+        summary="Ask whether an action may run",
+        description="All three verdicts answer 200. Run the action only on `allow`. "
+        "An approval is spent by sending the identical check again.",
+        parameters=[
+            OpenApiParameter(
+                "Idempotency-Key",
+                location="header",
+                description="For five minutes, the same key and body get the same answer.",
+            )
+        ],
+        request=CheckSerializer,
+        responses={200: VerdictSerializer},
+    )
+    def post(self) -> None: ...
+
+
+class Wait(AgentView):
+    @extend_schema(
+        operation_id="wait_for_escalation",
+        summary="Read this key's escalation, or wait for its decision",
+        parameters=[
+            OpenApiParameter(
+                "wait",
+                float,
+                description=f"Seconds to hold the request, capped at {MAX_WAIT_SECONDS:g}.",
+            )
+        ],
+        responses=EscalationStateSerializer,
+    )
+    def get(self) -> None: ...
+
+
+urlpatterns = [path("check", Check.as_view()), path("escalations/<slug:id>", Wait.as_view())]

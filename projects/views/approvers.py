@@ -1,0 +1,40 @@
+from django.contrib import messages
+from django.http import HttpResponse
+
+from projects import selectors
+from projects.forms import ApproverForm
+from projects.models import VOTING_ROLES
+from projects.services.approvers import set_approvers
+from projects.views.shared import back_to, refusals_as_toasts, refusals_on, show, submitted
+from projects.web import ProjectRequest, project_page
+
+
+@project_page()
+def approver_list(request: ProjectRequest) -> HttpResponse:
+    groups = selectors.approver_groups()
+    return show(request, "approvers", groups=list(groups.items()), held=set(groups))
+
+
+@project_page(admin=True)
+def edit(request: ProjectRequest) -> HttpResponse:
+    name = selectors.approver_key(request.GET.get("name", ""))
+    if "remove" in request.POST:
+        with refusals_as_toasts(request):
+            set_approvers(request.project, name, [], request.actor)
+            messages.success(request, f"Nobody approves as {name} now.")
+        return back_to(request, "approvers")
+    groups = selectors.approver_groups()
+    initial = {"name": name, "members": [person.email for person in groups.get(name, [])]}
+    form = ApproverForm(submitted(request), initial=initial)
+    form.fields["name"].disabled = bool(name)
+    form.offer(member.user for member in selectors.members().filter(role__in=VOTING_ROLES))
+    if form.is_valid():
+        chosen = form.cleaned_data
+        if not name and selectors.approver_key(chosen["name"]) in groups:
+            form.add_error("name", "This name exists already. Change its people from the list.")
+        else:
+            with refusals_on(form):
+                set_approvers(request.project, chosen["name"], chosen["members"], request.actor)
+                messages.success(request, f"New requests for {chosen['name']} go to these people.")
+                return back_to(request, "approvers")
+    return show(request, "approver", form=form, name=name, exists=name in groups)

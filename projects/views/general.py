@@ -1,0 +1,32 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from projects import selectors
+from projects.forms import ProjectForm
+from projects.services.members import remove_member
+from projects.services.projects import rename_project
+from projects.views.shared import back_to, refusals_as_toasts, refusals_on, show, submitted
+from projects.web import ProjectRequest, project_page
+
+
+@project_page()
+def general(request: ProjectRequest) -> HttpResponse:
+    form = ProjectForm(submitted(request), initial={"name": request.project.name})
+    if form.is_valid():
+        with refusals_on(form):
+            rename_project(request.project, form.cleaned_data["name"], request.actor)
+            messages.success(request, "The project is renamed.")
+            return back_to(request, "settings")
+    return show(request, "general", form=form, last_admin=selectors.admins() == [request.user])
+
+
+@require_POST
+@project_page()
+def leave(request: ProjectRequest) -> HttpResponse:
+    with refusals_as_toasts(request):
+        remove_member(request.project, request.membership.pk, request.actor)
+        messages.success(request, f"You left {request.project.name}.")
+        return redirect("/")
+    return back_to(request, "settings")

@@ -1,0 +1,66 @@
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.views.decorators.http import require_POST
+
+from projects import selectors
+from projects.forms import KeyForm, PinsForm, RotationForm
+from projects.services import keys
+from projects.views.shared import back_to, refusals_as_toasts, refusals_on, show, submitted
+from projects.web import ProjectRequest, project_page
+
+
+@project_page()
+def key_list(request: ProjectRequest) -> HttpResponse:
+    form, secret = KeyForm(submitted(request)), None
+    if form.is_valid():
+        with refusals_on(form):
+            _, secret = keys.create_key(request.project, by=request.actor, **form.cleaned_data)
+            form = KeyForm()
+    listed = []
+    if request.membership.is_admin:
+        found = selectors.keys(request.project)
+        found = found.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
+        listed = [selectors.key_summary(key) for key in found]
+    return show(request, "keys", keys=listed, form=form, secret=secret)
+
+
+@project_page(admin=True)
+def key_detail(request: ProjectRequest, key_id: str) -> HttpResponse:
+    if request.method != "POST":
+        return _show_key(request, key_id)
+    form = PinsForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form):
+            keys.pin_key(request.project, key_id, request.actor, **form.cleaned_data)
+            messages.success(request, "Saved. It applies to the next check.")
+            return back_to(request, "key", key_id)
+    return _show_key(request, key_id, pins=form)
+
+
+@require_POST
+@project_page(admin=True)
+def rotate(request: ProjectRequest, key_id: str) -> HttpResponse:
+    form, secret = RotationForm(request.POST), None
+    if form.is_valid():
+        with refusals_on(form):
+            overlap = form.cleaned_data["overlap"]
+            _, secret = keys.rotate_key(request.project, key_id, overlap, request.actor)
+    return _show_key(request, key_id, rotation=form, secret=secret)
+
+
+@require_POST
+@project_page(admin=True)
+def revoke(request: ProjectRequest, key_id: str) -> HttpResponse:
+    with refusals_as_toasts(request):
+        key = keys.revoke_key(request.project, key_id, request.actor)
+        messages.success(request, f"{key.name} is revoked.")
+    return back_to(request, "keys")
+
+
+def _show_key(request: ProjectRequest, key_id: str, **context: Any) -> HttpResponse:
+    key = selectors.key(request.project, key_id)
+    pins = PinsForm(initial={"agent": key["agent_id"], "actions": "\n".join(key["actions"])})
+    return show(request, "key", key=key, **{"pins": pins, "rotation": RotationForm()} | context)

@@ -1,0 +1,62 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from projects import selectors
+from projects.forms import InvitationForm
+from projects.models import Role
+from projects.services import invitations, members
+from projects.views.shared import back_to, refusals_as_toasts, refusals_on, show, submitted
+from projects.web import ProjectRequest, project_page
+
+
+@project_page()
+def member_list(request: ProjectRequest) -> HttpResponse:
+    form, invited, link = InvitationForm(submitted(request)), None, None
+    if form.is_valid():
+        with refusals_on(form):
+            invited, link = invitations.invite(
+                request.project, by=request.actor, **form.cleaned_data
+            )
+            form = InvitationForm()
+    return show(
+        request,
+        "members",
+        members=selectors.members(),
+        invitations=invitations.open_invitations() if request.membership.is_admin else [],
+        roles=Role.choices,
+        form=form,
+        invited=invited,
+        link=link,
+    )
+
+
+@require_POST
+@project_page(admin=True)
+def change_role(request: ProjectRequest, member_id: int) -> HttpResponse:
+    with refusals_as_toasts(request):
+        role = request.POST.get("role", "")
+        member = members.change_role(request.project, member_id, role, request.actor)
+        messages.success(request, f"{member.user.label} now has the role {role}.")
+    return back_to(request, "members")
+
+
+@require_POST
+@project_page(admin=True)
+def remove(request: ProjectRequest, member_id: int) -> HttpResponse:
+    with refusals_as_toasts(request):
+        member = members.remove_member(request.project, member_id, request.actor)
+        messages.success(request, f"{member.user.label} is no longer a member.")
+        if member.user == request.user:
+            return redirect("/")
+    return back_to(request, "members")
+
+
+@require_POST
+@project_page(admin=True)
+def withdraw(request: ProjectRequest, invitation_id: int) -> HttpResponse:
+    with refusals_as_toasts(request):
+        invitations.revoke_invitation(request.project, invitation_id, request.actor)
+        messages.success(request, "The invitation is withdrawn, and its link no longer works.")
+    return back_to(request, "members")
