@@ -16,13 +16,6 @@ from projects.web import ProjectRequest, project_page
 KEY_COOKIE = "checkpoint_new_key"
 KEY_COOKIE_SECONDS = 120
 
-INSTALL = """\
-# In a clone of Checkpoint:
-pip install ./sdk/python
-
-# Or from wherever you cloned it:
-pip install "git+REPOSITORY_URL#subdirectory=sdk/python\""""
-
 PYTHON = """\
 import checkpoint as cp
 
@@ -74,7 +67,6 @@ def connect(request: ProjectRequest) -> HttpResponse:
     values = {"url": settings.PUBLIC_URL, "key": secret or "YOUR_API_KEY"}
     context = {
         "secret": secret,
-        "install": INSTALL,
         "python": PYTHON.format(**values),
         "curl": CURL.format(**values),
     }
@@ -104,4 +96,4 @@ def sample(request: ProjectRequest) -> HttpResponse:
         return redirect("escalations:detail", slug, answer["escalation"]["id"])
     outcome = "allowed" if answer["verdict"] == "allow" else "stopped"
     messages.info(request, f"Your policy {outcome} the sample transfer without asking anyone.")
-    return redirect("audit:history", slug)
+    return redirect("projects:connect", slug)

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 from django_scopes import scope
 
@@ -7,6 +9,7 @@ from projects.models import ApiKey, PersonalToken
 from tests.accounts.helpers import with_password
 from tests.support.browser import PASSWORD
 from tests.support.fixtures import running
+from tests.support.live import eventually
 
 SAMPLE = "/p/acme/connect/sample/"
 
@@ -58,7 +61,7 @@ def test_a_token_is_shown_once_and_only_its_owner_revokes_it(acme):
     assert use() == 401
 
 
-def test_the_printed_link_leads_to_a_first_approval_card(tmp_path, new_page):
+def test_the_printed_link_leads_to_a_sample_card_and_a_snippet_that_runs(tmp_path, new_page):
     with running(tmp_path) as server:
         page = new_page()
         page.goto(re.search(r"http\S+/setup/\S+", server.output)[0])
@@ -66,9 +69,22 @@ def test_the_printed_link_leads_to_a_first_approval_card(tmp_path, new_page):
         page.get_by_label("Choose a password").fill(PASSWORD)
         page.get_by_role("button", name="Create account and project").click()
         assert page.locator("[data-secret]").inner_text().startswith("cp_live_")
+        snippet = page.locator("pre", has_text="import checkpoint").inner_text()
         page.get_by_role("button", name="Send a sample request").click()
         page.get_by_role("button", name="Approve").wait_for()
         assert "/p/my-project/inbox/" in page.url
+
+        command = [sys.executable, "-c", snippet]
+        agent = subprocess.Popen(command, env=server.env, stdout=subprocess.PIPE, text=True)
+        try:
+            asked = "SELECT id FROM escalations_escalation"
+            eventually(lambda: len(server.sql(asked)) == 2)
+            (waiting,) = [row[0] for row in server.sql(asked) if row[0] not in page.url]
+            page.goto(f"{server.url}/p/my-project/inbox/{waiting}/")
+            page.get_by_role("button", name="Approve").click()
+            assert "Allowed" in agent.communicate(timeout=30)[0]
+        finally:
+            agent.kill()
 
 
 def test_behind_a_proxy_each_visitor_has_a_limit_of_their_own(live):
