@@ -8,7 +8,10 @@ from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.plumbing import get_lib_doc_excludes
 
+from projects.api.base import AgentView, ProjectView
+from projects.api.inputs import Strict
 from projects.errors import MethodNotAllowed
 
 ERROR = {
@@ -43,6 +46,11 @@ class AgentKeyScheme(OpenApiAuthenticationExtension):
 
 def _bearer(shape: str, description: str) -> dict[str, str]:
     return {"type": "http", "scheme": "bearer", "bearerFormat": shape, "description": description}
+
+
+def undocumented_bases() -> list[type]:
+    """Classes whose docstrings are for developers, and must not describe what inherits them."""
+    return [*get_lib_doc_excludes(), AgentView, ProjectView, Strict]
 
 
 def generate() -> dict[str, Any]:

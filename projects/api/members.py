@@ -1,4 +1,4 @@
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -66,7 +66,7 @@ class Inviting(ProjectView):
         return Response(shown, status=201, headers=NO_STORE)
 
 
-@extend_schema(methods=["POST"], operation_id="invite_member")
+@extend_schema_view(post=extend_schema(operation_id="invite_member"))
 class MemberList(Inviting):
     @extend_schema(
         operation_id="list_members", summary="List members", responses=MemberSerializer(many=True)
@@ -102,7 +102,7 @@ class MemberDetail(ProjectView):
         return Response(status=204)
 
 
-@extend_schema(methods=["POST"], operation_id="create_invitation")
+@extend_schema_view(post=extend_schema(operation_id="create_invitation"))
 class InvitationList(Inviting):
     admin_only = True
 

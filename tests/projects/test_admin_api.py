@@ -159,6 +159,7 @@ def test_bad_bodies_are_refused_and_change_nothing(acme, admin):
 
 def test_bad_paths_and_cursors_never_fail_the_server(admin):
     for area in ["keys", "members", "invitations", "approvers"]:
+        assert admin("options", area).status_code == 405
         for bad in ["%00", "9" * 40, "9" * 5000, "-1", "%C2%B2", "%ff", "a@b%00"]:
             assert 400 <= admin("delete", f"{area}/{bad}").status_code < 500, (area, bad)
             cursor = base64.b64encode(f"p={bad}".encode()).decode()

@@ -77,7 +77,8 @@ def test_real_answers_have_the_documented_shape(document, acme):
     escalated = acme.check("transfer_funds", LARGE)
     admin, base = acme.api(acme.admin), "/v1/projects/acme"
     acme.vote(escalated["escalation"]["id"])
-    cancelled = acme.api().post(f"/v1/escalations/{acme.escalate({'amount': 90000})}/cancel")
+    unwanted = acme.escalate({"amount": 90000})
+    cancelled = acme.api().post(f"/v1/escalations/{unwanted}/cancel", {}, "application/json")
     for name, answer in [
         ("Verdict", escalated),
         ("Verdict", acme.check("read")),
