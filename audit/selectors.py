@@ -58,7 +58,7 @@ def matching(
 def full_page(found: QuerySet[Entry], limit: int, *, ascending: bool) -> Page:
     """Entries with their content. The page ends early, after at least one, at PAGE_BYTES."""
     ordered = found.order_by("number" if ascending else "-number")
-    size = RawSQL(f"COALESCE({content_size()}, 0) + length(body)", (), BigIntegerField())  # noqa: S611
+    size = RawSQL(f"COALESCE({content_size()}, 0) + length(body)", (), BigIntegerField())
     sizes = list(ordered.annotate(size=size).values_list("number", "size")[: limit + 1])
     numbers: list[int] = []
     total = 0
@@ -74,7 +74,7 @@ def full_page(found: QuerySet[Entry], limit: int, *, ascending: bool) -> Page:
 
 def preview_page(found: QuerySet[Entry], limit: int, *, ascending: bool) -> Page:
     """Entries for a list, with their content only where it is small."""
-    small = RawSQL(f"CASE WHEN {content_size()} <= %s THEN content END", (_PREVIEW_BYTES,))  # noqa: S611
+    small = RawSQL(f"CASE WHEN {content_size()} <= %s THEN content END", (_PREVIEW_BYTES,))
     ordered = found.order_by("number" if ascending else "-number")
     with reading_damaged_text():
         rows: list[Any] = list(ordered.defer("content").annotate(small=small)[: limit + 1])

@@ -1,2 +1,10 @@
+from django.urls import path
+
+from audit import views
+
 app_name = "audit"
-urlpatterns: list = []
+urlpatterns = [
+    path("p/<slug:slug>/audit/", views.history, name="history"),
+    path("p/<slug:slug>/audit/state/", views.state, name="state"),
+    path("p/<slug:slug>/audit/<int:number>/", views.entry, name="entry"),
+]

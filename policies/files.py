@@ -44,7 +44,7 @@ def _parse(text: str) -> Any:
             ) from None
     try:
         _refuse_depth(text)
-        return yaml.load(text, _Loader)  # noqa: S506 (it builds only text, lists and mappings)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""

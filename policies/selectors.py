@@ -1,10 +1,12 @@
 """Reads about policies. The project must be in scope."""
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 
 from checkpoint.policy import Policy
 
+from ledger.selectors import by_number
 from policies.models import PolicyVersion
 
 
@@ -20,3 +22,21 @@ def policy_of(version: PolicyVersion) -> Policy:
 @lru_cache(maxsize=256)
 def _compile(source: str) -> Policy:
     return Policy.from_dict(json.loads(source))
+
+
+def version_numbered(number: int) -> PolicyVersion | None:
+    versions = PolicyVersion.objects.select_related("author")
+    version: PolicyVersion | None = versions.filter(number=number).first()
+    return version
+
+
+def with_notes(chain: str, versions: Sequence[PolicyVersion]) -> list[tuple[PolicyVersion, str]]:
+    """A note is free text, so it is kept beside the version's entry in the log."""
+    found = by_number(chain, [version.entry_number for version in versions])
+    notes = {number: str(entry.contents.get("note", "")) for number, entry in found.items()}
+    return [(version, notes.get(version.entry_number, "")) for version in versions]
+
+
+def recent_versions(limit: int, before: int | None = None) -> list[PolicyVersion]:
+    versions = PolicyVersion.objects.select_related("author").defer("source").order_by("-number")
+    return list((versions.filter(number__lt=before) if before else versions)[:limit])

@@ -1,0 +1,139 @@
+"""Each entry as a plain sentence. Any kind has one, including kinds that are not listed here."""
+
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any
+
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from audit.records import Record
+from projects.display.payload import number
+from projects.display.text import visible
+
+# A name in braces is `who`, `action` or a key of the entry's data. The first that fits is used.
+_SENTENCES = {
+    "check.allow": ["{who} was allowed to run {action}"],
+    "check.approved": ["{who} used its approval to run {action}"],
+    "check.stop": ["{who} was stopped from running {action}"],
+    "check.escalate": ["{who} asked for approval to run {action}"],
+    "escalation.opened": ["The request was sent to {to}"],
+    "escalation.unrouted": ["The request went to the admins, because nobody is named {to}"],
+    "escalation.approved": ["{who} approved the request as {to}"],
+    "escalation.denied": ["{who} denied the request as {to}"],
+    "escalation.expired": ["The request expired with no decision"],
+    "escalation.unused": ["The approval expired unused"],
+    "escalation.cancelled": ["{who} cancelled the request"],
+    "escalation.policy_allows": ["The request was closed, because the policy now allows it"],
+    "escalation.approvers_changed": ["The request was closed, because it needs other approvers"],
+    "escalation.key_revoked": ["The request was cancelled, because its key was revoked"],
+    "policy.published": ["{who} published version {version} of the policy"],
+    "project.created": ["{who} created the project {name}"],
+    "project.renamed": ["{who} renamed the project to {name}"],
+    "member.added": ["{email} joined as {role}"],
+    "member.removed": ["{who} removed {email} from the project"],
+    "member.role_changed": ["{who} changed the role of {email} to {role}"],
+    "invitation.created": ["{who} invited {email} as {role}", "{who} invited someone as {role}"],
+    "invitation.revoked": ["{who} withdrew the invitation of {email}"],
+    "approvers.changed": [
+        "{who} set the approver name {name} to {members}",
+        "{who} removed everyone from the approver name {name}",
+    ],
+    "key.created": ["{who} created the key {name}"],
+    "key.pinned": [
+        "{who} pinned the key {name} to the agent {agent} and the actions {actions}",
+        "{who} pinned the key {name} to the agent {agent}",
+        "{who} pinned the key {name} to the actions {actions}",
+        "{who} unpinned the key {name}",
+    ],
+    "key.rotated": ["{who} rotated the key {name}"],
+    "key.revoked": ["{who} revoked the key {name}"],
+}
+_VARIANTS = {"policy_allows", "approvers_changed", "key_revoked"}
+_OUTCOMES = {"approved", "denied", "expired", "cancelled"}
+_BUILT_IN_ACTORS = {"system": "Checkpoint", "operator": "The operator", "": "Someone"}
+
+
+@dataclass(frozen=True)
+class Line:
+    record: Record
+    sentence: SafeString
+    actor: str
+    badge: str
+    label: str
+    preview: str
+
+
+def line_for(record: Record, key_names: dict[str, str]) -> Line:
+    actor = _actor(record.actor, key_names)
+    topic, _, event = record.kind.partition(".")
+    if record.damaged:
+        badge, label = "broken", "Damaged"
+        sentence = SafeString("This entry was changed after it was written")
+    else:
+        badge = record.verdict or (event if topic == "escalation" and event in _OUTCOMES else "")
+        label = "" if badge else kind_label(topic)
+        sentence = _sentence(record, record.agent_id or actor)
+    return Line(record, sentence, actor, badge, label, _preview(record))
+
+
+def kind_label(kind: str) -> str:
+    return kind.replace(".", " ").replace("_", " ").capitalize()
+
+
+def _actor(actor: str, key_names: dict[str, str]) -> str:
+    sort, _, name = actor.partition(":")
+    if sort == "key":
+        return f"{key_names.get(name, name)} (key)"
+    return name if sort == "user" else _BUILT_IN_ACTORS.get(actor, actor)
+
+
+def _case(record: Record) -> str:
+    if record.is_check:
+        spent = record.verdict == "allow" and record.subject
+        return "check.approved" if spent else f"check.{record.verdict}"
+    if record.kind == "escalation.opened" and record.data.get("unrouted"):
+        return "escalation.unrouted"
+    if record.kind == "escalation.expired" and record.data.get("was") == "approved":
+        return "escalation.unused"
+    if record.kind == "escalation.cancelled" and str(record.data.get("cause")) in _VARIANTS:
+        return f"escalation.{record.data['cause']}"
+    return record.kind
+
+
+def _sentence(record: Record, who: str) -> SafeString:
+    facts = {**record.data, "who": who, "action": record.action}
+    for pattern in _SENTENCES.get(_case(record), ()):
+        names = [name for _, name, _, _ in Formatter().parse(pattern) if name]
+        if all(facts.get(name) for name in names):
+            return format_html(pattern, **{name: _strong(facts[name]) for name in names})
+    about = facts.get("name") or facts.get("email") or record.subject
+    return format_html(
+        "{}{}, by {}",
+        visible(kind_label(record.kind) or "An event"),
+        format_html(": {}", _strong(about)) if about else "",
+        _strong(who),
+    )
+
+
+def _strong(value: Any) -> SafeString:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return format_html("<b>{}</b>", visible(_short(text, 120)))
+
+
+def _preview(record: Record) -> str:
+    if not isinstance(record.payload, dict):
+        return _short(" ".join(str(text) for text in record.notes.values()), 140)
+    return _short(" · ".join(f"{k}: {_glimpse(v)}" for k, v in record.payload.items()), 140)
+
+
+def _glimpse(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "…"
+    if value is None or isinstance(value, bool):
+        return "null" if value is None else str(value).lower()
+    return value if isinstance(value, str) else number(value)
+
+
+def _short(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"

@@ -1,0 +1,90 @@
+from policies.editor import RULES_PER_PAGE
+
+URL = "/p/acme/policy/"
+
+
+class Editor:
+    def __init__(self, world):
+        self.client = world.browser(world.admin)
+        self.page = self.client.get(URL)
+
+    def press(self, button, **typed):
+        draft = self.page.context["draft"]
+        shown = {} if draft.editing is None else draft.rules[draft.editing]
+        self.page = self.client.post(URL, {"draft": draft.dumps(), "do": button, **shown, **typed})
+        return self.page
+
+
+def live(world):
+    return world.api(world.viewer).get("/v1/projects/acme/policy").json()
+
+
+def test_edits_count_only_once_published(acme):
+    editor = Editor(acme)
+    editor.press("add")
+    editor.press("up:2", action="db.*", verdict="stop", to="hidden with the verdict")
+    editor.press("delete:0")
+    editor.press("done")
+    assert acme.check("db.drop")["verdict"] == "allow"
+    assert editor.press("publish", default="escalate", note="Lock down").status_code == 302
+    assert [rule["action"] for rule in live(acme)["rules"]] == ["db.*", "export_records"]
+    assert (acme.check("db.drop")["verdict"], live(acme)["default"]) == ("stop", "escalate")
+    assert "Lock down" in editor.client.get(URL).text
+    assert "Large transfers" in editor.client.get(f"{URL}versions/1/").text
+
+
+def test_publishing_opens_the_rule_with_the_error_and_keeps_what_was_typed(acme):
+    editor = Editor(acme)
+    editor.press("edit:0")
+    editor.press("edit:1", when="amount >> 5")
+    page = editor.press("publish", name="Renamed", note="My note")
+    assert page.status_code == 422
+    assert page.context["rows"][0].form.errors["when"][0].startswith("Column ")
+    assert all(text in page.text for text in ("amount &gt;&gt; 5", "Renamed", "My note"))
+    assert len(acme.entries(kind="policy.published")) == 1
+
+
+def test_a_stale_draft_replaces_only_the_version_that_the_admin_was_shown(acme):
+    editor = Editor(acme)
+    editor.press("delete:0")
+    acme.publish(default="stop")
+    assert "Version 2 was published while" in editor.press("publish").text
+    assert editor.press("publish").status_code == 409
+    acme.publish(default="escalate")
+    assert editor.press("publish:2").status_code == 409
+    assert live(acme)["rules"] == []
+    assert editor.press("publish:3").status_code == 302
+    assert len(live(acme)["rules"]) == 1
+
+
+def test_an_unchanged_draft_makes_no_version(acme):
+    Editor(acme).press("publish")
+    assert len(acme.entries(kind="policy.published")) == 1
+
+
+def test_a_rule_moves_across_the_pages_of_a_long_policy(acme):
+    acme.publish(*({"action": f"a{n}", "verdict": "stop"} for n in range(RULES_PER_PAGE + 1)))
+    editor = Editor(acme)
+    (row,) = editor.press(f"down:{RULES_PER_PAGE - 1}").context["rows"]
+    assert row.rule["action"] == f"a{RULES_PER_PAGE - 1}"
+    editor.press("publish")
+    assert len(live(acme)["rules"]) == RULES_PER_PAGE + 1
+
+
+def test_odd_input_is_refused_clearly(acme):
+    editor = Editor(acme)
+    editor.press("edit:0")
+    assert editor.press("publish", to="a\0b").status_code == 422
+    assert "at most 2,000" in editor.press("publish", to="ceo", note="x" * 2001).text
+    assert editor.press("delete:99").status_code == 200
+    assert editor.press("publish", draft="{").status_code == 400
+    assert editor.client.get(f"{URL}versions/{10**30}/").status_code == 404
+
+
+def test_members_read_and_only_admins_edit(acme, rival):
+    viewer = acme.browser(acme.viewer)
+    page = viewer.get(URL).text
+    assert "Large transfers" in page and "Add rule" not in page
+    assert viewer.post(URL, {"do": "publish"}).status_code == 403
+    for path in ("", "versions/1/"):
+        assert rival.browser(rival.admin).get(URL + path).status_code == 404
