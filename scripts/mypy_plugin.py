@@ -18,4 +18,7 @@ for name in list(os.environ):
         del os.environ[name]
 with tempfile.TemporaryDirectory() as folder:
     os.environ["CHECKPOINT_DATA_DIR"] = folder
+    search_path = sys.path.copy()
     importlib.import_module("checkpoint_site.settings")
+    # Celery puts the working folder first, and mypy insists on finding its own entry there.
+    sys.path[:] = search_path
