@@ -1,12 +1,14 @@
 """Accounts and first run. Only the allauth views named here exist: none changes an address."""
 
+from typing import Any
+
 from allauth.account import views as allauth
 from django.urls import include, path
 
 from checkpoint_site.views import connect, home, links, sign_in, tokens
 from projects import urls as settings_urls
 
-project_patterns = [
+project_patterns: list[Any] = [
     path("projects/new/", home.new_project, name="new"),
     path("accounts/tokens/", tokens.token_list, name="tokens"),
     path("accounts/tokens/<int:token_id>/revoke/", tokens.revoke, name="revoke_token"),

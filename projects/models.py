@@ -1,5 +1,5 @@
 import secrets
-from typing import Any, ClassVar
+from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
@@ -22,7 +22,7 @@ class User(AbstractBaseUser):
     created_at = models.DateTimeField(default=timezone.now)
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
-    objects: ClassVar["BaseUserManager[User]"] = BaseUserManager()
+    objects = BaseUserManager()
 
     @property
     def label(self) -> str:
