@@ -84,7 +84,7 @@ def kind_label(kind: str) -> str:
 def _actor(actor: str, key_names: dict[str, str]) -> str:
     sort, _, name = actor.partition(":")
     if sort == "key":
-        return f"{key_names.get(name, name)} (key)"
+        return f"The key “{key_names.get(name, name)}”"
     return name if sort == "user" else _BUILT_IN_ACTORS.get(actor, actor)
 
 

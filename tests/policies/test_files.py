@@ -33,7 +33,7 @@ def test_yaml_rules_can_share_fields():
         (b"? [a]\n: b", "must be text"),
         (b"just words", "is an object"),
         pytest.param(b"[" * 100_000, "too deeply", id="deep JSON"),
-        pytest.param(b"a: " + b"[" * 100_000, "too deeply", id="deep YAML"),
+        pytest.param(b"- " * 100_000, "too deeply", id="deep YAML"),
     ],
 )
 def test_a_bad_file_says_what_is_wrong(data, message):
