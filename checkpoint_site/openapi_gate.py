@@ -3,6 +3,8 @@
 These views are never routed. They exist so that one generator writes the whole document.
 """
 
+from typing import Any
+
 from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -12,14 +14,14 @@ from gate.request import MAX_BINDING, MAX_NAME, MAX_NESTING
 from gate.wait_route import MAX_WAIT_SECONDS
 from projects.api.base import AgentView
 
-OPTIONAL = {"required": False, "allow_null": True}
+OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 
 class CheckSerializer(serializers.Serializer):
     action = serializers.CharField(max_length=MAX_NAME)
     payload = serializers.DictField(**OPTIONAL, help_text=f"At most {MAX_NESTING} levels deep.")
     agent_id = serializers.CharField(**OPTIONAL, max_length=MAX_NAME)
-    context = serializers.CharField(**OPTIONAL, help_text="The agent's explanation.")
+    context = serializers.CharField(**OPTIONAL, help_text="The agent's explanation.")  # type: ignore[assignment]
     on_behalf_of = serializers.EmailField(**OPTIONAL)
     accepts_edits = serializers.BooleanField(**OPTIONAL)
     binding = serializers.CharField(

@@ -46,7 +46,7 @@ class EscalationSerializer(EscalationBriefSerializer):
     agent_id = serializers.CharField(allow_null=True)
     key_id = serializers.CharField()
     payload = serializers.DictField(allow_null=True)
-    context = serializers.CharField(allow_null=True)
+    context = serializers.CharField(allow_null=True)  # type: ignore[assignment]
     on_behalf_of = serializers.CharField(allow_null=True)
     rule = serializers.CharField(allow_null=True)
     reason = serializers.CharField(help_text="Why the policy escalated.")

@@ -31,7 +31,7 @@ class ProjectList(ScopedView):
     )
     def get(self, request: Request) -> Response:
         with scopes_disabled():  # A person's memberships span projects.
-            mine = Membership.objects.filter(user=request.user).select_related("project")
+            mine = Membership.objects.filter(user_id=request.user.pk).select_related("project")
             return self.page_of(mine, ProjectSerializer)
 
 
