@@ -1,3 +1,5 @@
+from typing import cast
+
 from django_scopes import scopes_disabled
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -6,7 +8,7 @@ from rest_framework.response import Response
 
 from projects.api.base import ProjectView, ScopedView
 from projects.api.inputs import Strict, Text
-from projects.models import Membership, Role
+from projects.models import Membership, Role, User
 from projects.services.projects import rename_project
 
 
@@ -31,8 +33,8 @@ class ProjectList(ScopedView):
     )
     def get(self, request: Request) -> Response:
         with scopes_disabled():  # A person's memberships span projects.
-            mine = Membership.objects.filter(user_id=request.user.pk).select_related("project")
-            return self.page_of(mine, ProjectSerializer)
+            mine = Membership.objects.filter(user=cast(User, request.user))
+            return self.page_of(mine.select_related("project"), ProjectSerializer)
 
 
 class ProjectDetail(ProjectView):
