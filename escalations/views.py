@@ -39,6 +39,7 @@ def changes(request: ProjectRequest) -> HttpResponse:
     shown = dict(_SHOWN.findall(request.GET.get("shown", ""))[:MAX_SHOWN])
     cards = cards_by_id(request.membership, list(shown))
     changed = [card for card in cards if card.state != shown[card.escalation.id]]
+    context: dict[str, Any]
     if "single" in request.GET:
         context = {"cards": changed, "single": True}
     else:

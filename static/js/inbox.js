@@ -64,14 +64,14 @@
       card.style[buttonsBelow ? "height" : "minHeight"] = `${height}px`;
     }
     if (focused) (field ?? card).focus({ preventScroll: true });
-    if (focused || single) announce(card.querySelector(".request-outcome")?.innerText ?? "");
+    if (focused || single) announce(`Status: ${card.querySelector(".badge").textContent}`);
     if (unseen.delete(old)) showArrivals();
   }
 
   function append(card) {
     list.append(card);
     card.classList.add("is-new");
-    announce(`New request: ${card.querySelector("h2").textContent}`);
+    announce(`Request ${list.children.length} has arrived.`);
     if (card.getBoundingClientRect().top < innerHeight - 120) return;
     unseen.add(card);
     watcher.observe(card);

@@ -1,0 +1,162 @@
+"""The inbox in Chromium, against a real server."""
+
+from itertools import count
+
+import pytest
+from playwright.sync_api import Expect
+
+from tests.support.browser import PHONE
+from tests.support.sessions import COOKIE, sessions
+
+TALL = {"width": 1280, "height": 1400}
+POLICY = {
+    "rules": [
+        {"action": "transfer_funds", "verdict": "escalate", "to": "cfo"},
+        {"action": "send_quote", "verdict": "escalate", "to": "cfo", "expires": "3s"},
+    ]
+}
+amounts = count(80000)
+expect = Expect()
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def project(live):
+    project = live.bootstrap(POLICY, ["cfo=cfo", "cfo=deputy", "cfo=leaver"])
+    project.sessions = sessions(project, "cfo", "deputy", "leaver")
+    return project
+
+
+@pytest.fixture
+def inbox(project, new_page):
+    project.server.sql(
+        "UPDATE escalations_escalation SET status = 'cancelled', open_digest = NULL WHERE "
+        f"project_id = (SELECT id FROM projects_project WHERE slug = '{project.slug}')"
+    )
+
+    def open_inbox(who="cfo", path="", viewport=TALL, prepare=lambda page: None):
+        page, url = new_page(viewport), project.server.url
+        page.context.add_cookies([{"name": COOKIE, "value": project.sessions[who], "url": url}])
+        prepare(page)
+        page.goto(f"{url}/p/{project.slug}/inbox/{path}")
+        expect(page.locator("body")).to_have_attribute("data-live", "on")
+        return page
+
+    return open_inbox
+
+
+def escalate(project, action="transfer_funds", **fields):
+    answer = project.check(action, {"amount": next(amounts), **fields}, agent_id="payment-agent")
+    return answer.json()["escalation"]["id"]
+
+
+def button(page, asked, name):
+    return page.locator(f"#{asked}").get_by_role("button", name=name)
+
+
+def test_a_request_arrives_and_one_click_approves_it_for_everyone(project, inbox):
+    cfo, deputy = inbox(), inbox("deputy")
+    asked = escalate(project)
+    expect(cfo.locator(f"#{asked}")).to_contain_text("23 h left")
+    assert cfo.title().startswith("(1) Inbox")
+    expect(cfo.locator(".nav .count")).to_have_text("1")
+    deputy.get_by_label("Reason").fill("Half a thought")
+    button(cfo, asked, "Approve").click()
+    for page in (cfo, deputy):
+        expect(page.locator(f"#{asked}")).to_contain_text("Approved by cfo@")
+        expect(page.locator(".nav .count")).to_be_hidden()
+        assert page.title().startswith("Inbox")
+    expect(deputy.get_by_text("Half a thought")).to_be_visible()
+    assert project.wait(asked).json()["status"] == "approved"
+
+
+def test_live_changes_move_no_button_and_keep_a_typed_reason(project, inbox):
+    above, mine = escalate(project), escalate(project)
+    cfo, deputy = inbox(), inbox("deputy")
+    cfo.locator(f"#{mine}").get_by_label("Reason").fill("Wrong")
+    place = button(cfo, mine, "Deny").bounding_box()
+    arrival = escalate(project)
+    deputy.locator(f"#{above}").get_by_label("Reason").fill("A long story. " * 60)
+    button(deputy, above, "Deny").click()
+    expect(cfo.locator(f"#{above}")).to_contain_text("Denied by deputy@")
+    expect(cfo.locator(f"#{arrival}")).to_be_visible()
+    assert button(cfo, mine, "Deny").bounding_box() == place
+    cfo.keyboard.type(" account\n")
+    button(cfo, mine, "Deny").click()
+    expect(cfo.locator(f"#{mine}")).to_contain_text("Denied by cfo@")
+    assert project.wait(mine).json()["reason"] == "Wrong account"
+
+
+def test_a_button_that_has_just_appeared_ignores_a_click(project, inbox):
+    page = inbox()
+    page.evaluate(
+        """new MutationObserver(() => document.querySelector("[value=approve]")?.click())
+           .observe(document.getElementById("cards"), {childList: true})"""
+    )
+    asked = escalate(project)
+    button(page, asked, "Deny").click()
+    expect(page.locator(f"#{asked}")).to_have_attribute("data-state", "denied")
+
+
+def test_the_page_catches_up_after_a_dropped_connection(project, inbox):
+    decided = escalate(project)
+    line = {"up": True}
+
+    def relay(socket):
+        if line["up"]:
+            line["socket"] = socket
+            socket.connect_to_server()
+
+    page = inbox(prepare=lambda page: page.route_web_socket("**/ws/**", relay))
+    deputy = inbox("deputy")
+    line["up"] = False
+    page.context.set_offline(True)
+    line["socket"].close()
+    expect(page.get_by_text("Reconnecting")).to_be_visible()
+    missed = escalate(project)
+    button(deputy, decided, "Approve").click()
+    expect(deputy.locator(f"#{decided}")).to_contain_text("Approved by")
+    expect(page.locator(f"#{missed}")).to_have_count(0)
+    line["up"] = True
+    page.context.set_offline(False)
+    expect(page.locator(f"#{missed}")).to_be_visible()
+    expect(page.locator(f"#{decided}")).to_contain_text("Approved by deputy@")
+
+
+def test_a_vote_that_cannot_be_sent_says_so_and_can_be_repeated(project, inbox):
+    asked = escalate(project)
+    page = inbox(path=f"{asked}/")
+    page.get_by_label("Reason").fill("Checked")
+    page.context.set_offline(True)
+    button(page, asked, "Approve").click()
+    expect(page.get_by_text("could not be confirmed")).to_be_visible()
+    page.context.set_offline(False)
+    button(page, asked, "Approve").click()
+    expect(page.locator(f"#{asked}")).to_contain_text("“Checked”")
+
+
+def test_a_card_expires_in_place(project, inbox):
+    page = inbox()
+    asked = escalate(project, "send_quote")
+    expect(page.locator(f"#{asked}")).to_contain_text("Nobody decided in time")
+
+
+def test_a_signed_out_page_says_so_and_shows_nothing_new(project, inbox):
+    page = inbox("leaver")
+    key = project.sessions["leaver"]
+    project.server.sql(f"DELETE FROM django_session WHERE session_key = '{key}'")
+    escalate(project)
+    expect(page.get_by_text("You were signed out")).to_be_visible()
+    expect(page.locator(".request")).to_have_count(0)
+
+
+def test_a_phone_fits_odd_payloads_and_points_to_arrivals(project, inbox):
+    asked = escalate(project, memo="W" * 600, nested={"k" * 200: [[[10**200]]]})
+    page = inbox(viewport=PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    for name in ("Approve", "Deny"):
+        assert button(page, asked, name).bounding_box()["height"] >= 44
+    arrival = escalate(project)
+    page.get_by_role("button", name="1 new request").click()
+    expect(page.locator(f"#{arrival}")).to_be_in_viewport()
+    expect(page.locator("#arrivals")).to_be_hidden()
