@@ -75,7 +75,7 @@ def entry(request: ProjectRequest, number: int) -> HttpResponse:
 
 def _lines(records: list[Record]) -> list[Line]:
     ids = {r.actor.removeprefix("key:") for r in records if r.actor.isprintable()}
-    names = dict(ApiKey.objects.filter(pk__in=ids).values_list("pk", "name"))
+    names = {key.pk: key.name for key in ApiKey.objects.filter(pk__in=ids)}
     return [line_for(record, names) for record in records]
 
 

@@ -35,7 +35,7 @@ class PolicyRule(serializers.Serializer):
 class PolicyFile(serializers.Serializer):
     """A policy: the first rule that matches decides, or else the default."""
 
-    default = serializers.ChoiceField(VERDICTS, default="allow")  # type: ignore[assignment]
+    default = serializers.ChoiceField(VERDICTS, default="allow")
     rules = PolicyRule(many=True)
 
 

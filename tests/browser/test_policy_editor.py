@@ -12,7 +12,10 @@ def test_an_admin_edits_by_keyboard_and_the_log_shows_it(live, new_page, viewpor
 
     page.get_by_role("button", name="Add rule").press("Enter")
     expect(page.get_by_label("Action", exact=True)).to_be_focused()
-    page.keyboard.type("refund\tBig refunds\tamount >\ts")
+    for text in ("refund", "Big refunds", "amount >"):
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
+    page.keyboard.press("ArrowDown")
     expect(page.get_by_label("Approver", exact=True)).to_be_hidden()
     page.get_by_label("Condition").press("Enter")
     expect(page.locator("#id_when_error")).to_contain_text("Column 9")
