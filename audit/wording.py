@@ -35,6 +35,7 @@ _SENTENCES = {
     "member.role_changed": ["{who} changed the role of {email} to {role}"],
     "invitation.created": ["{who} invited {email} as {role}", "{who} invited someone as {role}"],
     "invitation.revoked": ["{who} withdrew the invitation of {email}"],
+    "invitation.accepted": ["{who} accepted an invitation to join as {role}"],
     "approvers.changed": [
         "{who} set the approver name {name} to {members}",
         "{who} removed everyone from the approver name {name}",
