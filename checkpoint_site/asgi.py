@@ -24,7 +24,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         elif wait_route.matches(scope["path"]):
             await wait_route.handle(scope, receive, send)
         else:
-            await django_application(scope, receive, send)
+            await django_application(dict(scope), receive, send)
     elif scope["type"] == "websocket":
         await sockets.application(scope, receive, send)
     else:
