@@ -4,12 +4,19 @@ import asyncio
 import gc
 import os
 from contextlib import AsyncExitStack
+from typing import Any
 
 from django.conf import settings
 from django.core.asgi import get_asgi_application
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+
+def _behind_proxies(application: Any) -> Any:
+    return ProxyHeadersMiddleware(application, settings.TRUSTED_PROXIES)
+
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "checkpoint_site.settings")
-django_application = get_asgi_application()
+django_application = _behind_proxies(get_asgi_application())
 
 from checkpoint_site import embedded, sockets  # noqa: E402
 from gate import check_route, wait_route, writer  # noqa: E402
@@ -24,7 +31,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         elif wait_route.matches(scope["path"]):
             await wait_route.handle(scope, receive, send)
         else:
-            await django_application(dict(scope), receive, send)
+            await django_application(scope, receive, send)
     elif scope["type"] == "websocket":
         await sockets.application(scope, receive, send)
     else:

@@ -1,6 +1,6 @@
 """Deciding a batch of checks in one transaction: key, policy, approval, entry, verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, cast
 
@@ -40,7 +40,9 @@ class Admitted(msgspec.Struct):
     answer_id: bytes | None
 
 
-def decide_batch(checks: Sequence[Check], cache: Cache) -> list[Result]:
+def decide_batch(
+    checks: Sequence[Check], cache: Cache, before_commit: Callable[[], None] | None = None
+) -> list[Result]:
     """Return one result per check, after the commit. If this raises, no verdict may be given."""
     chains = cache.chains_of({check.secret_digest for check in checks})
     if not chains:
@@ -48,7 +50,7 @@ def decide_batch(checks: Sequence[Check], cache: Cache) -> list[Result]:
     results: list[Result | None] = [None] * len(checks)
     decided = False
     try:
-        with writing(set(chains.values())) as logs:
+        with writing(set(chains.values()), before_commit) as logs:
             admitted = []
             for position, check in enumerate(checks):
                 try:

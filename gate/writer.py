@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 
@@ -18,53 +18,76 @@ logger = logging.getLogger(__name__)
 
 MAX_BATCH = 256
 MAX_WAITING = 4096
+TURN_SECONDS = 0.01
 
 Waiting = tuple[Check, "asyncio.Future[Result]"]
 
 
 class Writer:
+    """The event loop gathers a batch while the thread commits the one before it."""
+
     def __init__(self) -> None:
-        self._queue: SimpleQueue[Waiting | None] = SimpleQueue()
+        self._waiting: list[Waiting] = []
+        self._busy = False
+        self._batches: SimpleQueue[list[Waiting] | None] = SimpleQueue()
+        self._syncing = threading.Event()
+        self._take_turns = False
         self._thread: threading.Thread | None = None
         self._cache = Cache()
 
     def submit(self, check: Check) -> "asyncio.Future[Result]":
         """Call from the event loop. The future completes once the check is on disk."""
-        if self._queue.qsize() >= MAX_WAITING:
+        if len(self._waiting) >= MAX_WAITING:
             raise Busy("The server is at capacity. Try again shortly.")
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._run, name="check-writer", daemon=True)
-            self._thread.start()
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._queue.put((check, future))
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Result] = loop.create_future()
+        self._waiting.append((check, future))
+        if not self._busy:
+            self._busy = True
+            loop.call_soon(self._dispatch)
         return future
 
     def stop(self) -> None:
-        """Finish what is waiting, then end the thread."""
+        """Finish the batch in hand, then end the thread."""
         if self._thread is not None:
-            self._queue.put(None)
+            self._batches.put(None)
             self._thread.join()
             self._thread = None
 
+    def _dispatch(self) -> None:
+        batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+        self._busy = bool(batch)
+        if not batch:
+            return
+        if self._thread is None:
+            self._take_turns = connection.vendor == "sqlite"
+            self._thread = threading.Thread(target=self._run, name="check-writer", daemon=True)
+            self._thread.start()
+        self._syncing.clear()
+        self._batches.put(batch)
+        if self._take_turns and len(batch) > 2:
+            # Two busy threads lose more to fighting over the interpreter lock than they gain, so
+            # the loop stands still while the batch is decided and runs again while it is synced.
+            self._syncing.wait(TURN_SECONDS)
+
+    def _finish(self, batch: list[Waiting], results: list[Result]) -> None:
+        for (_, future), result in zip(batch, results, strict=True):
+            if not future.done():
+                future.set_result(result)
+        self._dispatch()
+
     def _run(self) -> None:
-        running = True
-        while running:
-            taken = [self._queue.get()]
-            with suppress(Empty):
-                while len(taken) < MAX_BATCH:
-                    taken.append(self._queue.get_nowait())
-            batch = [waiting for waiting in taken if waiting is not None]
-            running = len(batch) == len(taken)
-            if batch:
-                results = self.decide([check for check, _ in batch])
-                with suppress(RuntimeError):  # The loop has closed, and its callers with it.
-                    batch[0][1].get_loop().call_soon_threadsafe(_hand_back, batch, results)
+        while batch := self._batches.get():
+            results = self.decide([check for check, _ in batch])
+            self._syncing.set()
+            with suppress(RuntimeError):  # The loop has closed, and its callers with it.
+                batch[0][1].get_loop().call_soon_threadsafe(self._finish, batch, results)
         connection.close()
 
     def decide(self, checks: Sequence[Check], reconnect: bool = True) -> list[Result]:
         """Decide a batch. Whatever goes wrong, each check gets a result and none runs twice."""
         try:
-            return decide_batch(checks, self._cache)
+            return decide_batch(checks, self._cache, self._syncing.set)
         except CommitUncertain:
             logger.exception("A batch of %d checks could not be committed", len(checks))
             _drop_connection()
@@ -88,12 +111,6 @@ class Writer:
 def _drop_connection() -> None:
     with suppress(DatabaseError, InterfaceError):
         connection.close()
-
-
-def _hand_back(batch: list[Waiting], results: list[Result]) -> None:
-    for (_, future), result in zip(batch, results, strict=True):
-        if not future.done():
-            future.set_result(result)
 
 
 shared = Writer()

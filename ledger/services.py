@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -29,8 +29,23 @@ class Content(NamedTuple):
 
 def seal(content: Mapping[str, Any]) -> Content:
     data = exact_json.dumps(content)
-    salt = os.urandom(entries.SALT_BYTES)
+    salt = _new_salt()
     return Content(data.decode(), salt, entries.content_digest(salt, data))
+
+
+# Drawn in bulk: each call to the kernel makes the writer queue for the interpreter lock again.
+_salts: list[bytes] = []
+os.register_at_fork(after_in_child=_salts.clear)
+
+
+def _new_salt() -> bytes:
+    while True:
+        try:
+            return _salts.pop()
+        except IndexError:
+            size = entries.SALT_BYTES
+            drawn = os.urandom(1024 * size)
+            _salts.extend([drawn[at : at + size] for at in range(0, len(drawn), size)])
 
 
 class Log:
@@ -117,7 +132,9 @@ def create_chain() -> Chain:
 
 
 @contextmanager
-def writing(chains: Collection[str]) -> Iterator[dict[str, Log]]:
+def writing(
+    chains: Collection[str], before_commit: Callable[[], None] | None = None
+) -> Iterator[dict[str, Log]]:
     """Open a transaction with these chains' heads locked. Blocks may nest within their chains."""
     if _held.logs is not None:
         with _nested(_held.logs, chains):
@@ -139,6 +156,8 @@ def writing(chains: Collection[str]) -> Iterator[dict[str, Log]]:
         finally:
             _held.logs = None
         _flush([log for log in logs.values() if log.rows])
+        if before_commit:
+            before_commit()
 
 
 @contextmanager

@@ -93,7 +93,8 @@ def _run(listener: socket.socket, workers: int) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
-        forwarded_allow_ips=settings.TRUSTED_PROXIES,
+        # The application reads these itself, for the routes that care.
+        proxy_headers=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
         ws_max_size=64 * 1024,
