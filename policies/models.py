@@ -25,3 +25,32 @@ class PolicyVersion(models.Model):
     def document(self) -> dict[str, Any]:
         document: dict[str, Any] = json.loads(self.source)
         return document
+
+
+class SavedDraft(models.Model):
+    """The draft that a project's admins share, as YAML. It may be invalid until it is published."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    # Empty once published or discarded. The row stays, so that no revision is ever used twice.
+    text = models.TextField()
+    revision = models.PositiveIntegerField()
+    based_on = models.PositiveIntegerField()
+    author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    saved_at = models.DateTimeField()
+
+    objects = scoped()
+
+
+class SavedCase(models.Model):
+    """A call, and what every new version must say about it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200)
+    action = models.CharField(max_length=256)
+    # JSON text, since a JSON column would round large numbers.
+    payload = models.TextField()
+    agent_id = models.CharField(max_length=256, blank=True)
+    verdict = models.CharField(max_length=16)
+    to = models.CharField(max_length=64, blank=True)
+
+    objects = scoped()
