@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "audit",
     "escalations",
     "policies",
+    "policies.backtest",
     "notifications",
     "projects",
     "ledger",

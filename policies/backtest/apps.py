@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class BacktestConfig(AppConfig):
+    name = "policies.backtest"
+    label = "backtest"

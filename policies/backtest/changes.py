@@ -1,0 +1,27 @@
+"""What counts as a change between two decisions, for backtests and shadows alike."""
+
+import json
+
+from checkpoint.policy import Decision, Policy
+
+from projects.selectors import approver_key
+
+# Of each change, so that a flood of one kind cannot hide the single check of another.
+KEPT = 200
+
+
+def change_between(before: Decision, after: Decision) -> str | None:
+    """Such as "allow-stop". "escalate-escalate" is a request that goes to other approvers."""
+    if before.verdict == after.verdict and (
+        before.to == after.to or approver_key(str(before.to)) == approver_key(str(after.to))
+    ):
+        return None
+    return f"{before.verdict}-{after.verdict}"
+
+
+def source_of(policy: Policy) -> str:
+    return json.dumps(policy.to_dict(), ensure_ascii=False)
+
+
+def policy_from(source: str) -> Policy:
+    return Policy.from_dict(json.loads(source))
