@@ -40,6 +40,13 @@ _SENTENCES = {
         "{who} set the approver name {name} to {members}",
         "{who} removed everyone from the approver name {name}",
     ],
+    "second_admin.on": ["{who} made changes need a second admin"],
+    "second_admin.off": ["{who} stopped requiring a second admin"],
+    "proposal.created": ["{who} proposed a change"],
+    "proposal.approved": ["{who} approved a change that {proposer} proposed"],
+    "proposal.rejected": ["{who} rejected a change that {proposer} proposed"],
+    "proposal.withdrawn": ["{who} withdrew a proposed change"],
+    "proposal.stale": ["A change that {proposer} proposed was closed as out of date"],
     "key.created": ["{who} created the key {name}"],
     "key.pinned": [
         "{who} pinned the key {name} to the agent {agent} and the actions {actions}",

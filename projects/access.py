@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django_scopes import scope, scopes_disabled
 
 from ledger.services import Log, writing
-from projects.errors import Forbidden, NotFound
+from projects.errors import Forbidden, NotFound, Proposed
 from projects.models import Membership, Project, User
 
 
@@ -62,8 +62,13 @@ def require_admin(project: Project, by: Actor) -> None:
 @contextmanager
 def logged(project: Project) -> Iterator[Log]:
     """A transaction in the project's scope, holding its chain's head."""
-    with scope(project=project), writing([project.chain_id]) as logs:
-        yield logs[project.chain_id]
+    try:
+        with scope(project=project), writing([project.chain_id]) as logs:
+            yield logs[project.chain_id]
+    except Proposed as proposed:
+        # The change is rolled back, and its proposal takes its place.
+        proposed.keep()
+        raise
 
 
 @contextmanager

@@ -1,5 +1,23 @@
 """How a service says no. Pages show the message; the API sends the status and code too."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from projects.models import Proposal
+
+
+class Proposed(Exception):
+    """The change was not made: it waits for a second admin. `keep` stores it, once."""
+
+    def __init__(self, summary: str, keep: Callable[[], "Proposal"]) -> None:
+        super().__init__(summary)
+        self.keep = keep
+
+    @property
+    def proposal(self) -> "Proposal":
+        return self.keep()
+
 
 class Refusal(Exception):
     status = 400

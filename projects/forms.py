@@ -72,3 +72,7 @@ class ApproverForm(forms.Form):
 
 class ProjectForm(forms.Form):
     name = forms.CharField(label="Project name", max_length=100)
+
+
+class RejectionForm(forms.Form):
+    reason = forms.CharField(label="Reason for rejecting (optional)", required=False)

@@ -1,8 +1,12 @@
+import json
 import secrets
+from functools import cached_property
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 from django_scopes import ScopedManager
 
@@ -34,6 +38,8 @@ class Project(models.Model):
     name = models.CharField(max_length=100)
     chain = models.OneToOneField(Chain, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
+    second_admin = models.BooleanField(default=False, db_default=False)
+    is_sample = models.BooleanField(default=False, db_default=False)
 
     def __str__(self) -> str:
         return self.slug
@@ -147,3 +153,66 @@ class FirstRun(models.Model):
     id = models.PositiveSmallIntegerField(primary_key=True, default=1)
     nonce = models.CharField(max_length=64)
     claimed_at = models.DateTimeField(null=True, blank=True)
+
+
+class ProposalStatus(models.TextChoices):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    STALE = "stale"
+
+
+def new_proposal_id() -> str:
+    return f"prop_{secrets.token_hex(8)}"
+
+
+class Proposal(models.Model):
+    """A change that waits for a second admin."""
+
+    id = models.CharField(primary_key=True, max_length=32, default=new_proposal_id)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=64)
+    # JSON of the arguments, summary and diff, kept as the text whose digest is in the log.
+    change = models.TextField()
+    proposer = models.ForeignKey(User, models.PROTECT, related_name="+")
+    route = models.CharField(max_length=16)
+    # The ids of the other admins at the time. Nobody who is promoted later may approve.
+    reviewers = models.JSONField(default=list)
+    status = models.CharField(max_length=16, choices=ProposalStatus, default="pending")
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+    closed_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    reason = models.TextField(blank=True)
+
+    objects = scoped()
+
+    @cached_property
+    def _parts(self) -> Any:
+        return json.loads(self.change)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self._parts["arguments"])
+
+    @property
+    def summary(self) -> str:
+        return str(self._parts["summary"])
+
+    @property
+    def diff(self) -> list[str]:
+        return list(self._parts["diff"])
+
+    @property
+    def current_status(self) -> str:
+        overdue = self.status == ProposalStatus.PENDING and self.expires_at <= timezone.now()
+        return "expired" if overdue else self.status
+
+    @property
+    def path(self) -> str:
+        return reverse("projects:proposal", args=[self.project.slug, self.pk])
+
+    @property
+    def url(self) -> str:
+        return f"{settings.PUBLIC_URL}{self.path}"

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from projects.views import approvers, general, keys, members
+from projects.views import approvers, general, keys, members, proposals
 
 settings_pages = [
     path("", general.general, name="settings"),
@@ -15,6 +15,9 @@ settings_pages = [
     path("members/invitations/<int:invitation_id>/", members.withdraw, name="withdraw_invitation"),
     path("approvers/", approvers.approver_list, name="approvers"),
     path("approvers/edit/", approvers.edit, name="edit_approver"),
+    path("proposals/", proposals.proposal_list, name="proposals"),
+    path("proposals/<slug:proposal_id>/", proposals.proposal_detail, name="proposal"),
+    path("second-admin/", proposals.switch, name="second_admin"),
 ]
 
 urlpatterns = [path("p/<slug:slug>/settings/", include(settings_pages))]

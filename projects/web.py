@@ -9,13 +9,14 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import resolve_url
+from django.shortcuts import redirect, resolve_url
 from django.utils.functional import SimpleLazyObject
 from django_htmx.middleware import HtmxDetails
 from django_scopes import scope
 
+from projects import review
 from projects.access import Actor, membership_in, memberships_of, require_admin
-from projects.errors import Forbidden, NotFound
+from projects.errors import Forbidden, NotFound, Proposed
 from projects.models import Membership, Project, User
 
 View = Callable[..., HttpResponseBase]
@@ -48,6 +49,11 @@ def project_page(*, admin: bool = False) -> Callable[[View], View]:
                     require_admin(request.project, request.actor)
                 with scope(project=request.project):
                     return view(request, **arguments)
+            except Proposed as proposed:
+                path = proposed.proposal.path
+                if request.htmx:
+                    return HttpResponse(headers={"HX-Redirect": path})
+                return redirect(path)
             except NotFound as refusal:
                 raise Http404(refusal.message) from None
             except Forbidden as refusal:
@@ -65,11 +71,21 @@ def _to_sign_in(request: ProjectRequest) -> HttpResponseBase:
     return redirect_to_login(request.get_full_path(), resolve_url(settings.LOGIN_URL))
 
 
+def _proposals_to_review(request: HttpRequest) -> int:
+    membership: Membership | None = getattr(request, "membership", None)
+    if not (membership and membership.is_admin and membership.project.second_admin):
+        return 0
+    with scope(project=membership.project):
+        lists = review.pending().values_list("reviewers", flat=True)
+        return sum(membership.user_id in reviewers for reviewers in lists)
+
+
 def shell(request: HttpRequest) -> dict[str, Any]:
     user = getattr(request, "user", None)
     return {
         "project": getattr(request, "project", None),
         "membership": getattr(request, "membership", None),
+        "proposals_to_review": lambda: _proposals_to_review(request),
         "memberships": SimpleLazyObject(
             lambda: memberships_of(user) if user and user.is_authenticated else []
         ),

@@ -10,12 +10,15 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from projects.errors import Invalid, NotFound, Refusal, Unavailable
+from projects.api.proposal_format import ProposedSerializer
+from projects.errors import Invalid, NotFound, Proposed, Refusal, Unavailable
 
 logger = logging.getLogger(__name__)
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response:
+    if isinstance(error, Proposed):
+        return Response(ProposedSerializer(error).data, status=202)
     refusal = _as_refusal(error)
     headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
     return Response(refusal.body, status=refusal.status, headers=headers)

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from projects.api import approvers, keys, members, projects
+from projects.api import approvers, keys, members, projects, proposals
 
 within_project = [
     path("keys", keys.KeyList.as_view()),
@@ -10,6 +10,12 @@ within_project = [
     path("members/<str:member>", members.MemberDetail.as_view()),
     path("invitations", members.InvitationList.as_view()),
     path("invitations/<int:id>", members.InvitationDetail.as_view()),
+    path("second-admin", proposals.SecondAdmin.as_view()),
+    path("proposals", proposals.ProposalList.as_view()),
+    path("proposals/<slug:id>", proposals.ProposalDetail.as_view()),
+    path("proposals/<slug:id>/approve", proposals.ProposalApproval.as_view()),
+    path("proposals/<slug:id>/reject", proposals.ProposalRejection.as_view()),
+    path("proposals/<slug:id>/withdraw", proposals.ProposalWithdrawal.as_view()),
     path("approvers", approvers.ApproverList.as_view()),
     # A name may hold a slash, but a trailing one is a slip and must not make a new name.
     re_path(r"^approvers/(?P<name>.*[^/])$", approvers.ApproverDetail.as_view()),

@@ -8,6 +8,7 @@ SETTINGS_TABS = (
     ("API keys", "projects:keys"),
     ("Members", "projects:members"),
     ("Approvers", "projects:approvers"),
+    ("Second admin", "projects:proposals"),
     ("General", "projects:settings"),
 )
 # Label, icon, route. The phone's tab bar has room for seven.

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from ledger.services import Log
-from projects import validation
+from projects import review, validation
 from projects.access import Actor, administering
 from projects.errors import Invalid
 from projects.models import VOTING_ROLES, Approver, Membership, Project
@@ -20,8 +20,18 @@ def set_approvers(project: Project, name: str, emails: Iterable[str], by: Actor)
                 f"{min(missing)} is not an admin or approver of this project.", field="members"
             )
         seats = Approver.objects.filter(name=name)
-        if set(seats.values_list("membership__user__email", flat=True)) == wanted:
+        held = set(seats.values_list("membership__user__email", flat=True))
+        if held == wanted:
             return
+        diff = [
+            ("+" if email not in held else " " if email in wanted else "-") + email
+            for email in sorted(held | wanted)
+        ]
+        summary = f"Change who approves as {name}"
+        if not wanted:
+            summary = f"Remove the approver name {name}, so that its requests go to the admins"
+        arguments = {"name": name, "emails": sorted(wanted)}
+        review.require_review(log, project, by, "approvers", arguments, summary, diff)
         seats.delete()
         Approver.objects.bulk_create(Approver(name=name, membership=m) for m in found.values())
         _record(log, name, by)
@@ -40,3 +50,6 @@ def _record(log: Log, name: str, by: Actor) -> None:
     emails = Approver.objects.filter(name=name).values_list("membership__user__email", flat=True)
     data = {"name": name, "members": sorted(emails)}
     log.append("approvers.changed", by.id, subject=f"approver:{name}", data=data)
+
+
+review.register("approvers", lambda project, by, **given: set_approvers(project, by=by, **given))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -9,7 +10,7 @@ from django.utils import timezone
 from django_scopes import scopes_disabled
 
 from ledger.services import Log
-from projects import validation
+from projects import review, validation
 from projects.access import Actor, administering, logged
 from projects.credentials import digest_of
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
@@ -19,6 +20,11 @@ from projects.services import links, members
 
 LIFETIME = timedelta(days=7)
 MAX_NAMES = 100
+
+
+class Invited(NamedTuple):
+    invitation: Invitation
+    url: str
 
 
 def open_invitations() -> QuerySet[Invitation]:
@@ -36,7 +42,7 @@ def open_invitations() -> QuerySet[Invitation]:
 
 def invite(
     project: Project, email: str, role: str, by: Actor, *, approver_names: Iterable[str] = ()
-) -> tuple[Invitation, str]:
+) -> Invited:
     """Return the invitation and its link, which cannot be read again. It replaces earlier ones."""
     email = validation.email(email)
     names = _names(approver_names, role)
@@ -44,6 +50,10 @@ def invite(
     with administering(project, by) as log:
         if Membership.objects.filter(user__email=email).exists():
             raise Conflict(f"{email} is already a member.", code="already_member", field="email")
+        arguments = {"email": email, "role": role, "approver_names": names}
+        diff = [f"+{email}: {role}", *(f"+Approves as {name}" for name in names)]
+        summary = f"Invite {email} as {role}"
+        review.require_review(log, project, by, "invitation", arguments, summary, diff)
         for earlier in Invitation.objects.filter(email=email, closed_at=None):
             _close(log, earlier, "invitation.revoked", by)
         invitation: Invitation = Invitation.objects.create(
@@ -57,7 +67,7 @@ def invite(
             expires_at=log.now + LIFETIME,
         )
         _record(log, invitation, "invitation.created", by)
-    return invitation, links.absolute("invitation", code)
+    return Invited(invitation, links.absolute("invitation", code))
 
 
 def revoke_invitation(project: Project, invitation_id: int, by: Actor) -> None:
@@ -65,6 +75,12 @@ def revoke_invitation(project: Project, invitation_id: int, by: Actor) -> None:
         invitation = Invitation.objects.filter(pk=invitation_id, closed_at=None).first()
         if invitation is None:
             raise NotFound("There is no such open invitation in this project.")
+        _close(log, invitation, "invitation.revoked", by)
+
+
+def revoke_all(log: Log, by: Actor) -> None:
+    """Also those of former admins, which a promotion would revive."""
+    for invitation in Invitation.objects.filter(closed_at=None, expires_at__gt=log.now):
         _close(log, invitation, "invitation.revoked", by)
 
 
@@ -138,3 +154,6 @@ def _record(log: Log, invitation: Invitation, kind: str, by: Actor) -> None:
         "approver_names": invitation.approver_names,
     }
     log.append(kind, by.id, subject=f"invitation:{invitation.pk}", data=data)
+
+
+review.register("invitation", lambda project, by, **given: invite(project, by=by, **given))

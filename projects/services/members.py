@@ -1,11 +1,13 @@
 from django.contrib.auth.hashers import make_password
 
 from ledger.services import Log
-from projects import selectors, validation
+from projects import review, selectors, validation
 from projects.access import Actor, administering, logged, require_admin
 from projects.errors import Conflict, Invalid
 from projects.models import VOTING_ROLES, Membership, Project, Role, User
 from projects.services import approvers
+
+NO_LONGER_ADMIN = "Its proposer is no longer an admin."
 
 
 def ensure_user(email: str) -> User:
@@ -37,7 +39,14 @@ def change_role(project: Project, member: str | int, role: str, by: Actor) -> Me
         was, email = membership.role, membership.user.email
         if was == role:
             return membership
-        _require_another_admin(membership)
+        _require_other_admins(project, membership)
+        diff = [f"-{email}: {was}", f"+{email}: {role}"]
+        if role not in VOTING_ROLES:
+            diff += _lost_names(membership)
+        arguments = {"member": membership.pk, "role": role}
+        summary = f"Change the role of {email} to {role}"
+        review.require_review(log, project, by, "member.role", arguments, summary, diff)
+        review.close_pending(log, NO_LONGER_ADMIN, of=membership.user)
         membership.role = role
         membership.save(update_fields=["role"])
         data = {"email": email, "role": role, "was": was}
@@ -53,8 +62,15 @@ def remove_member(project: Project, member: str | int, by: Actor) -> Membership:
         membership = selectors.member(member)
         if membership.user != by.user:
             require_admin(project, by)
-        _require_another_admin(membership)
+        _require_other_admins(project, membership)
         email = membership.user.email
+        # Only admins can propose, and nobody else should need permission to leave.
+        if membership.is_admin or membership.user != by.user:
+            diff = [f"-{email}: {membership.role}", *_lost_names(membership)]
+            summary = f"Remove {email} from the project"
+            arguments = {"member": membership.pk}
+            review.require_review(log, project, by, "member.removal", arguments, summary, diff)
+        review.close_pending(log, NO_LONGER_ADMIN, of=membership.user)
         data = {"email": email, "role": membership.role}
         log.append("member.removed", by.id, subject=f"user:{email}", data=data)
         approvers.unseat(log, membership, by)
@@ -62,8 +78,25 @@ def remove_member(project: Project, member: str | int, by: Actor) -> Membership:
         return membership
 
 
-def _require_another_admin(going: Membership) -> None:
-    if going.is_admin and all(admin == going.user for admin in selectors.admins()):
+def _lost_names(membership: Membership) -> list[str]:
+    return [f"-Approves as {name}" for name in sorted(selectors.names_of(membership))]
+
+
+def _require_other_admins(project: Project, going: Membership) -> None:
+    if not going.is_admin:
+        return
+    staying = sum(admin != going.user for admin in selectors.admins())
+    if not staying:
         raise Conflict(
             "A project needs an admin. Make someone else an admin first.", code="last_admin"
         )
+    if staying < 2 and review.is_on(project):
+        raise Conflict(
+            "This project requires a second admin, so it must keep two. "
+            "Add another first, or turn that off.",
+            code="two_admins_needed",
+        )
+
+
+review.register("member.role", lambda project, by, **given: change_role(project, by=by, **given))
+review.register("member.removal", lambda project, by, member: remove_member(project, member, by))

@@ -1,0 +1,201 @@
+"""The second-admin mode: a guarded change waits as a proposal until another admin approves it.
+
+A service joins with `register` and `require_review`. Approval runs the service again as the
+proposer, so it validates afresh, and the approval commits with the change or not at all.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import timedelta
+from hashlib import sha256
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ledger.services import Log
+from projects import selectors, validation
+from projects.access import OPERATOR, SYSTEM, Actor, administering, logged
+from projects.errors import Conflict, Forbidden, Invalid, NotFound, Proposed
+from projects.models import Project, Proposal, ProposalStatus, User
+
+__all__ = ["Proposed", "register", "require_review"]
+
+LIFETIME = timedelta(days=7)
+MAX_PENDING_EACH = 50
+
+_appliers: dict[str, Callable[..., Any]] = {}
+
+
+@dataclass
+class _Replay:
+    proposal_id: str
+    reviewer: Actor
+    spent: bool = False
+
+
+_replay: ContextVar[_Replay | None] = ContextVar("replay", default=None)
+
+
+def register(kind: str, apply: Callable[..., Any]) -> None:
+    """`apply(project, by, **arguments)` makes the change by calling the guarded service."""
+    _appliers[kind] = apply
+
+
+def is_on(project: Project) -> bool:
+    # The instance may have been loaded before the lock was won.
+    return Project.objects.filter(pk=project.pk, second_admin=True).exists()
+
+
+def pending() -> QuerySet[Proposal]:
+    return Proposal.objects.filter(status=ProposalStatus.PENDING, expires_at__gt=timezone.now())
+
+
+def get(proposal_id: str) -> Proposal:
+    found: Proposal | None = Proposal.objects.filter(pk=proposal_id).first()
+    if found is None:
+        raise NotFound("There is no such proposal in this project.")
+    return found
+
+
+def require_review(
+    log: Log,
+    project: Project,
+    by: Actor,
+    kind: str,
+    arguments: Mapping[str, Any],
+    summary: str,
+    diff: Sequence[str] = (),
+) -> None:
+    """Call under the lock, after validation and before any change. Returns if it may go ahead.
+
+    `summary` and `diff` (lines that start with "+", "-" or " ") must describe the change against
+    the present state: a proposal for which they come out differently at approval is stale.
+    """
+    if replay := _replay.get():
+        _spend(log, replay, kind, summary, list(diff))
+        return
+    if by == OPERATOR or not is_on(project):
+        return
+    if by.user is None:
+        raise Forbidden("Only an admin of this project can do that.")
+    if pending().filter(proposer=by.user).count() >= MAX_PENDING_EACH:
+        raise Conflict(f"You have {MAX_PENDING_EACH} proposals waiting. Withdraw some first.")
+    change = json.dumps({"arguments": arguments, "summary": summary, "diff": list(diff)})
+    draft = Proposal(project=project, kind=kind, change=change, proposer=by.user, route=by.route)
+    raise Proposed(summary, lambda: _keep(draft, by))
+
+
+def _keep(draft: Proposal, by: Actor) -> Proposal:
+    """Store it unless it is there. Each rollback on the way out may have undone the last call."""
+    with logged(draft.project) as log:
+        reviewers = sorted(admin.pk for admin in selectors.admins() if admin != by.user)
+        twins = pending().filter(proposer=draft.proposer, kind=draft.kind, change=draft.change)
+        for kept in (*Proposal.objects.filter(pk=draft.pk), *twins):
+            if kept.pk == draft.pk or kept.reviewers == reviewers:
+                return kept
+        draft.reviewers = reviewers
+        draft.created_at, draft.expires_at = log.now, log.now + LIFETIME
+        draft.save(force_insert=True)
+        _record(log, draft, "proposal.created", by)
+        return draft
+
+
+def approve(project: Project, proposal_id: str, by: Actor) -> tuple[Proposal, Any]:
+    """Make the change. Returns the proposal and whatever its `apply` returned."""
+    with administering(project, by):
+        proposal = _reviewable(proposal_id, by)
+    replay = _Replay(proposal_id, by)
+    token = _replay.set(replay)
+    why = "There is nothing left to change."
+    try:
+        # Not under the lock: a service may have slow work to do before it takes it.
+        proposer = Actor.person(proposal.proposer, proposal.route)
+        result = _appliers[proposal.kind](project, proposer, **proposal.arguments)
+    except (Conflict, Forbidden, Invalid, NotFound) as refusal:
+        why = refusal.message
+    else:
+        if replay.spent:
+            proposal.refresh_from_db()
+            return proposal, result
+    finally:
+        _replay.reset(token)
+    with administering(project, by) as log:
+        _close(log, _reviewable(proposal_id, by), ProposalStatus.STALE, SYSTEM, why)
+    raise Conflict(f"This proposal is out of date, so it was closed. {why}", code="stale_proposal")
+
+
+def _spend(log: Log, replay: _Replay, kind: str, summary: str, diff: list[str]) -> None:
+    if replay.spent:
+        raise Conflict("It would make a further change that nobody reviewed.")
+    proposal = _reviewable(replay.proposal_id, replay.reviewer)
+    if (kind, summary, diff) != (proposal.kind, proposal.summary, proposal.diff):
+        raise Conflict("What it would change has changed since it was proposed.")
+    _close(log, proposal, ProposalStatus.APPROVED, replay.reviewer)
+    replay.spent = True
+
+
+def reject(project: Project, proposal_id: str, by: Actor, reason: str = "") -> Proposal:
+    reason = validation.prose(reason, "reason")
+    with administering(project, by) as log:
+        proposal = _open(proposal_id)
+        if proposal.proposer == by.user:
+            raise Forbidden("This is your own proposal. Withdraw it instead.", code="own_proposal")
+        return _close(log, proposal, ProposalStatus.REJECTED, by, reason)
+
+
+def withdraw(project: Project, proposal_id: str, by: Actor) -> Proposal:
+    with administering(project, by) as log:
+        proposal = _open(proposal_id)
+        if proposal.proposer != by.user:
+            raise Forbidden("Only the admin who made a proposal can withdraw it.")
+        return _close(log, proposal, ProposalStatus.WITHDRAWN, by)
+
+
+def close_pending(log: Log, why: str, *, of: User | None = None) -> None:
+    for proposal in pending().filter(proposer=of) if of else pending():
+        _close(log, proposal, ProposalStatus.STALE, SYSTEM, why)
+
+
+def _open(proposal_id: str) -> Proposal:
+    proposal = get(proposal_id)
+    if proposal.current_status != ProposalStatus.PENDING:
+        raise Conflict(
+            f"This proposal is closed: {proposal.current_status}.", code="already_decided"
+        )
+    return proposal
+
+
+def _reviewable(proposal_id: str, by: Actor) -> Proposal:
+    proposal = _open(proposal_id)
+    if proposal.proposer == by.user:
+        raise Forbidden("Another admin must approve your proposal.", code="own_proposal")
+    if by.user is None or by.user.pk not in proposal.reviewers or by.user not in selectors.admins():
+        raise Forbidden(
+            "Only someone who was an admin when this was proposed, and is one now, can approve it.",
+            code="not_a_reviewer",
+        )
+    return proposal
+
+
+def _close(log: Log, proposal: Proposal, status: str, by: Actor, reason: str = "") -> Proposal:
+    proposal.status, proposal.reason = str(status), reason
+    proposal.closed_by, proposal.closed_at = by.user, log.now
+    proposal.save()
+    _record(log, proposal, f"proposal.{status}", by)
+    return proposal
+
+
+def _record(log: Log, proposal: Proposal, event: str, by: Actor) -> None:
+    data = {
+        "change": proposal.kind,
+        "proposer": proposal.proposer.email,
+        "sha256": sha256(proposal.change.encode()).hexdigest(),
+        "route": by.route,
+    }
+    content = {"summary": proposal.summary}
+    if proposal.reason:
+        content["reason"] = proposal.reason
+    log.append(event, by.id, subject=proposal.pk, data=data, content=content, routine=True)

@@ -1,0 +1,33 @@
+"""The switch of the second-admin mode."""
+
+from projects import review, selectors
+from projects.access import Actor, administering
+from projects.errors import Conflict
+from projects.models import Project
+from projects.services import invitations
+
+
+def set_second_admin(project: Project, by: Actor, required: bool) -> None:
+    with administering(project, by) as log:
+        if review.is_on(project) == required:
+            return
+        if required:
+            if len(selectors.admins()) < 2:
+                raise Conflict(
+                    "This needs two admins. Make someone else an admin first.", code="one_admin"
+                )
+            # Nobody reviewed them, and their links could bring in an admin's second account.
+            invitations.revoke_all(log, by)
+        else:
+            summary = "Stop requiring a second admin"
+            diff = ["-Changes need a second admin", "+Any admin can make changes alone"]
+            review.require_review(
+                log, project, by, "second_admin", {"required": False}, summary, diff
+            )
+            review.close_pending(log, "The project no longer requires a second admin.")
+        Project.objects.filter(pk=project.pk).update(second_admin=required)
+        log.append("second_admin.on" if required else "second_admin.off", by.id)
+    project.second_admin = required
+
+
+review.register("second_admin", set_second_admin)

@@ -1,0 +1,70 @@
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.views.decorators.http import require_POST
+
+from projects import review, selectors
+from projects.errors import Invalid
+from projects.forms import RejectionForm
+from projects.models import Proposal
+from projects.services.invitations import Invited
+from projects.services.second_admin import set_second_admin
+from projects.views.shared import back_to, refusals_as_toasts, refusals_on, show, submitted
+from projects.web import ProjectRequest, project_page
+
+
+@project_page()
+def proposal_list(request: ProjectRequest) -> HttpResponse:
+    waiting = review.pending().select_related("project", "proposer").order_by("created_at")
+    closed = Proposal.objects.exclude(pk__in=waiting).select_related("project", "proposer")
+    page = Paginator(closed.order_by("-created_at"), 25).get_page(request.GET.get("page"))
+    return show(
+        request,
+        "proposals",
+        admins=selectors.admins(),
+        waiting=waiting,
+        closed=page,
+        newer_url=f"?page={page.number - 1}" if page.has_previous() else "",
+        older_url=f"?page={page.number + 1}" if page.has_next() else "",
+    )
+
+
+@require_POST
+@project_page(admin=True)
+def switch(request: ProjectRequest) -> HttpResponse:
+    with refusals_as_toasts(request):
+        required = request.POST.get("required") != "no"
+        set_second_admin(request.project, request.actor, required)
+        if required:
+            messages.success(request, "Changes now need a second admin.")
+    return back_to(request, "proposals")
+
+
+@project_page(admin=True)
+def proposal_detail(request: ProjectRequest, proposal_id: str) -> HttpResponse:
+    form, result = RejectionForm(submitted(request)), None
+    if form.is_valid():
+        with refusals_on(form):
+            result = _decide(request, proposal_id, form.cleaned_data["reason"])
+            if not isinstance(result, Invited):
+                return back_to(request, "proposal", proposal_id)
+    proposal = review.get(proposal_id)
+    return show(
+        request,
+        "proposal",
+        proposal=proposal,
+        form=form,
+        invited=result,
+        may_approve=request.user.pk in proposal.reviewers,
+    )
+
+
+def _decide(request: ProjectRequest, proposal_id: str, reason: str) -> object:
+    match request.POST.get("decision"):
+        case "approve":
+            return review.approve(request.project, proposal_id, request.actor)[1]
+        case "reject":
+            return review.reject(request.project, proposal_id, request.actor, reason)
+        case "withdraw":
+            return review.withdraw(request.project, proposal_id, request.actor)
+    raise Invalid("Choose to approve, reject or withdraw.")
