@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "audit",
     "escalations",
     "policies",
+    "policies.limits",
     "policies.backtest",
     "notifications",
     "projects",
@@ -205,6 +206,7 @@ CELERY_BEAT_SCHEDULE = {
         ("notifications.tasks.sweep", 5, "live"),
         ("escalations.tasks.close_overdue", 5, "live"),
         ("gate.tasks.forget_answers", 30, "celery"),
+        ("policies.limits.tasks.prune", 300, "celery"),
     ]
 }
 

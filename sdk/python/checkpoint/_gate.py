@@ -9,13 +9,14 @@ from typing import Any
 
 from ._api import Api
 from ._hosted import HostedCheck, logger
+from ._local_limits import history_of
 from ._local_log import LocalLog
 from ._outcome import require_allow
 from ._payloads import loads
 from ._request import Request
 from ._settings import Settings
 from ._steps import Call, Steps
-from .policy import Policy
+from .policy import Decision, Policy
 from .verdict import ALLOW, ESCALATE, STOP, Verdict
 
 
@@ -44,18 +45,32 @@ class Gate:
         started = perf_counter()
         action, agent, payload, content = request
         policy, version = self.policy
-        decision = policy.evaluate(action, payload, agent)
-        outcome, rule, reason = decision.verdict, decision.label, decision.reason
         try:
-            log_id = self.log.append(
-                "sdk", agent, action, outcome, rule, reason, version, None, content
-            )
+            if policy.limits:
+                decision, log_id = self._decide_within_limits(request, policy, version)
+                outcome, rule, reason = decision.verdict, decision.label, decision.reason
+            else:
+                decision = policy.evaluate(action, payload, agent)
+                outcome, rule, reason = decision.verdict, decision.label, decision.reason
+                log_id = self.log.append(
+                    "sdk", agent, action, outcome, rule, reason, version, None, content
+                )
         except OSError as error:
             return _unlogged(request, error)
         elapsed = (perf_counter() - started) * 1000
         return Verdict(
             outcome, action, payload, reason, rule, log_id, agent, elapsed, None, decision.to
         )
+
+    def _decide_within_limits(
+        self, request: Request, policy: Policy, version: int
+    ) -> tuple[Decision, str]:
+        action, agent, payload, content = request
+        with self.log.held():
+            made = policy.evaluate(action, payload, agent, history_of(self.log, policy))
+            return made, self.log.append(
+                "sdk", agent, action, made.verdict, made.label, made.reason, version, None, content
+            )
 
     def logging(self, function: Callable[..., Verdict], *args: Any) -> Steps[Verdict]:
         """Call a function that appends to the local log, off the event loop if that is a file."""
@@ -71,10 +86,36 @@ class Gate:
         if outcome is None:
             return escalation
         verdict = yield from self.logging(
-            self.record, request, "handler", outcome, reason, rule, subject, version
+            self._record_answer, request, outcome, reason, rule, subject, version
         )
         verdict.latency_ms = (perf_counter() - started) * 1000
         return verdict
+
+    def _record_answer(
+        self,
+        request: Request,
+        outcome: str,
+        reason: str,
+        rule: str | None,
+        subject: str | None,
+        version: int,
+    ) -> Verdict:
+        policy, current = self.policy
+        if outcome != ALLOW or not policy.limits:
+            return self.record(request, "handler", outcome, reason, rule, subject, version)
+        action, agent, _, content = request
+        try:
+            with self.log.held():
+                # Other calls may have used up a cap while the handler was thinking.
+                history = history_of(self.log, policy)
+                now = policy.evaluate(action, loads(content)["payload"], agent, history)
+                if now.verdict == STOP:
+                    return self.record(
+                        request, "sdk", STOP, now.reason, now.label, subject, current
+                    )
+                return self.record(request, "handler", ALLOW, reason, rule, subject, version)
+        except OSError as error:
+            return _unlogged(request, error)
 
     def record(
         self,

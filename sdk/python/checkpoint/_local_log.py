@@ -8,8 +8,9 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from io import FileIO
+from itertools import islice
 from time import time_ns
 
 from . import _fork
@@ -32,6 +33,8 @@ _LINE_START = b'{"entry":'
 
 # body, hash, salt, content
 Record = tuple[bytes, str, bytes, bytes]
+# Which chain or file, and how far into it a reader has come.
+Cursor = tuple[object, int]
 
 
 def _new_chain() -> str:
@@ -50,7 +53,7 @@ class MemoryLog:
 
     def after_fork(self) -> None:
         # A child starts a chain of its own: two continuations of one would share log ids.
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._records: deque[Record] = deque()
         self._salts: list[bytes] = []
         self._chain = _new_chain()
@@ -90,6 +93,17 @@ class MemoryLog:
                 self._bytes -= len(dropped)
         return log_id(self._chain, number)
 
+    def held(self) -> AbstractContextManager[object]:
+        """Keep other writers out, so that reading and then appending is one step."""
+        return self._lock
+
+    def after(self, cursor: Cursor) -> Iterator[tuple[Cursor, Record]]:
+        """The entries still held that follow the cursor. Call it inside `held`."""
+        seen = cursor[1] if cursor[0] == self._chain else 0
+        newest = list(islice(reversed(self._records), self._size - seen))
+        for number, record in enumerate(reversed(newest), self._size - len(newest) + 1):
+            yield (self._chain, number), record
+
     def records(self) -> Iterator[Record]:
         with self._lock:
             return iter(list(self._records))
@@ -120,13 +134,18 @@ class FileLog:
         _fork.watch(self)
 
     def after_fork(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._held: FileIO | None = None
 
     @contextmanager
     def _locked(self, mode: str) -> Iterator[FileIO]:
         def private(path: str, flags: int) -> int:
             return os.open(path, flags, 0o600)
 
+        with self._lock:
+            if self._held:
+                yield self._held
+                return
         with self._lock, FileIO(self.path, mode, opener=private) as file:
             if sys.platform != "win32":
                 fcntl.flock(file, fcntl.LOCK_SH if mode == "r" else fcntl.LOCK_EX)
@@ -136,6 +155,36 @@ class FileLog:
                 # Closing would not release it if a child has inherited the descriptor meanwhile.
                 if sys.platform != "win32":
                     fcntl.flock(file, fcntl.LOCK_UN)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other threads and processes out, so that reading and then appending is one step."""
+        with self._locked("a+") as file:
+            outer, self._held = self._held, file
+            try:
+                yield
+            finally:
+                self._held = outer
+
+    def after(self, cursor: Cursor) -> Iterator[tuple[Cursor, Record]]:
+        """The entries that follow the cursor. Call it inside `held`."""
+        assert self._held is not None
+        with open(self._held.fileno(), "rb", closefd=False) as file:
+            # The first line names the chain, which tells a rotated file from the one before it.
+            file.seek(0)
+            which = file.readline(128)
+            offset = file.seek(cursor[1] if cursor[0] == which else 0)
+            for line in file:
+                if _is_torn(line):
+                    return
+                offset += len(line)
+                if line == b"\n":  # It ends a line that was read before it had an ending.
+                    continue
+                try:
+                    record = _parse(line)
+                except ValueError:
+                    raise OSError(f"{self.path} holds a line that is not an audit entry") from None
+                yield (which, offset), record
 
     def append(
         self,

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from os import PathLike
 from typing import Any
 
 from checkpoint.action_index import ActionIndex
 from checkpoint.conditions import Undecidable
 from checkpoint.errors import PolicyError, Problem
+from checkpoint.limits import History, Limit, with_history
 from checkpoint.rules import (
     DEFAULT_EXPIRES_SECONDS,
     VERDICTS,
@@ -56,7 +58,7 @@ class Decision:
 class Policy:
     """An immutable list of rules, and the verdict for calls that match none of them."""
 
-    __slots__ = ("_cache", "_index", "_otherwise", "_rules")
+    __slots__ = ("_cache", "_index", "_limits", "_otherwise", "_rules")
 
     def __init__(
         self, rules: Iterable[Rule | Mapping[str, Any]] = (), default: str = "allow"
@@ -69,11 +71,12 @@ class Policy:
             raise PolicyError(problems)
         self._otherwise = _default_decision(default.strip().lower())
         candidates = [
-            (each.condition.test if each.condition else None, _decision(each, index))
+            (each.condition.test if each.condition else None, each.limits, _decision(each, index))
             for index, each in enumerate(self._rules)
         ]
         self._index = ActionIndex((each.action for each in self._rules), candidates)
         self._cache = self._index.cache
+        self._limits = tuple(limit for each in self._rules for limit in each.limits)
 
     @classmethod
     def from_dict(cls, document: object) -> Policy:
@@ -92,12 +95,25 @@ class Policy:
             raise PolicyError(problems)
         return policy
 
+    @classmethod
+    def from_file(cls, path: str | PathLike[str]) -> Policy:
+        """Read a JSON or YAML policy file."""
+        from checkpoint.policy_files import load_policy  # It imports this module.
+
+        with open(path, "rb") as file:
+            return load_policy(file.read())
+
     def to_dict(self) -> dict[str, Any]:
         return {"default": self.default, "rules": [each.to_dict() for each in self._rules]}
 
     @property
     def rules(self) -> tuple[Rule, ...]:
         return self._rules
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """Every `total` and `count` in the rules, in order."""
+        return self._limits
 
     @property
     def default(self) -> str:
@@ -113,20 +129,28 @@ class Policy:
         return tuple(names.values())
 
     def evaluate(
-        self, action: str, payload: dict[str, Any] | None, agent_id: str | None = None
+        self,
+        action: str,
+        payload: dict[str, Any] | None,
+        agent_id: str | None = None,
+        history: History | None = None,
     ) -> Decision:
-        """Decide one call. Nothing in a payload can make this raise."""
+        """Decide one call. Nothing in a payload can make this raise.
+
+        Running limits read `history`. Without one, this is the first call ever made.
+        """
         candidates = self._cache.get(action)
         if candidates is None:
             candidates = self._index.lookup(action)
         if payload is None:
             payload = {}
         passed_over = None
-        for test, decision in candidates:
+        for test, limits, decision in candidates:
             if test is None:
                 return decision
             try:
-                answer = test(payload, agent_id, action)
+                asked = with_history(action, limits, history) if limits else action
+                answer = test(payload, agent_id, asked)
             except Exception:  # Not JSON, or no stack or memory left: still never a match to allow.
                 answer = _UNREADABLE
             if answer is False:

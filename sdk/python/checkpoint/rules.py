@@ -9,6 +9,7 @@ from typing import Any
 from checkpoint.conditions import Condition, ConditionError, compile_condition
 from checkpoint.durations import parse_duration
 from checkpoint.errors import PolicyError, Problem
+from checkpoint.limits import Limit, limits_in
 from checkpoint.wording import did_you_mean, one_line, printable, unstorable_at
 
 VERDICTS = ("allow", "stop", "escalate")
@@ -43,17 +44,20 @@ class Rule:
     label: str = field(init=False, repr=False, compare=False)
     expires_seconds: int = field(init=False, repr=False, compare=False)
     condition: Condition | None = field(init=False, repr=False, compare=False)
+    limits: tuple[Limit, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         given = {key: getattr(self, key) for key in _KEYS}
         if problems := list(_problems(given)):
             raise PolicyError(problems)
         description = f"{self.action} when {self.when}" if self.when else self.action
+        condition = compile_condition(self.when) if self.when else None
         derived = {
             "verdict": self.verdict.strip().lower(),
             "to": self.to and self.to.strip(),
             "label": one_line(self.name or description, MAX_LENGTHS["name"]),
-            "condition": compile_condition(self.when) if self.when else None,
+            "condition": condition,
+            "limits": limits_in(self.action, condition),
             "expires_seconds": (
                 parse_duration(self.expires) if self.expires else DEFAULT_EXPIRES_SECONDS
             ),

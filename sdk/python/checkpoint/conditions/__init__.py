@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from checkpoint.conditions.compiler import Evaluator, compile_test
 from checkpoint.conditions.lexer import MAX_LENGTH, ConditionError
-from checkpoint.conditions.nodes import Node
+from checkpoint.conditions.nodes import Node, Running, walk
 from checkpoint.conditions.parser import parse
 from checkpoint.conditions.values import Undecidable
 
@@ -21,10 +21,14 @@ class Condition:
     source: str
     tree: Node = field(repr=False, compare=False)
     test: Evaluator = field(repr=False, compare=False)
+    running: tuple[Running, ...] = field(default=(), repr=False, compare=False)
 
 
 @lru_cache(maxsize=256)
 def compile_condition(source: str) -> Condition:
     """Raise ConditionError, with a column, unless `source` is a well-formed condition."""
     tree = parse(source)
-    return Condition(source, tree, compile_test(tree, source))
+    # Walking every tree would slow the loading of large policies, which seldom have limits.
+    parts = walk(tree) if "total" in source or "count" in source else ()
+    running = tuple(part for part in parts if isinstance(part, Running))
+    return Condition(source, tree, compile_test(tree, source), running)

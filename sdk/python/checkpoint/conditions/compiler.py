@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from checkpoint.conditions import combine, nodes, values
+from checkpoint.conditions import combine, nodes, running, values
 from checkpoint.conditions.combine import Relation
 from checkpoint.conditions.functions import FUNCTIONS, Parameter
 from checkpoint.conditions.nodes import Node
@@ -18,7 +18,7 @@ from checkpoint.conditions.shortcuts import RELATIONS, Evaluator, shortcut
 from checkpoint.conditions.values import Undecidable
 from checkpoint.wording import one_line
 
-__all__ = ["Evaluator", "compile_test"]
+__all__ = ["Evaluator", "compile_share", "compile_test"]
 
 Comparer = Callable[[Any, Any], values.Answer]
 
@@ -32,6 +32,10 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 def compile_test(tree: Node, source: str) -> Evaluator:
     return _Compiler(source).test(tree)
+
+
+def compile_share(node: nodes.Running, source: str) -> Evaluator:
+    return _Compiler(source).share(node)
 
 
 class _Compiler:
@@ -61,6 +65,8 @@ class _Compiler:
                 function = FUNCTIONS[node.function]
                 arguments = map(self.argument, node.arguments, function.parameters)
                 return combine.applied(function.apply, list(arguments))
+            case nodes.Running():
+                return running.running(node, self.share(node))
             case nodes.Negate():
                 return combine.applied(operator.neg, [self.number(node.operand)])
             case nodes.Arithmetic():
@@ -79,6 +85,13 @@ class _Compiler:
         if is_test(node):
             return self.value(node)
         return self.argument(node, Parameter("true or false", lambda v: isinstance(v, bool)))
+
+    def share(self, node: nodes.Running) -> Evaluator:
+        return running.measure(
+            self.number(node.value) if node.value else None,
+            self.value(node.group) if node.group else None,
+            Undecidable(f"{self.quote(node.group or node)} is not text or a number"),
+        )
 
     def has(self, node: Node) -> Evaluator:
         read = self.value(node)

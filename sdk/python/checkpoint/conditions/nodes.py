@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from fractions import Fraction
 
 
@@ -70,3 +71,34 @@ class Not(Node):
 class Logic(Node):
     operator: str
     operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Running(Node):
+    """`total(value, window, group)`, or `count(window, group)`, which has no value."""
+
+    function: str
+    value: Node | None
+    window: str
+    seconds: int
+    group: Node | None
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all below it, in the order written."""
+    yield node
+    for each in fields(node):
+        value = getattr(node, each.name)
+        for child in value if isinstance(value, tuple) else (value,):
+            if isinstance(child, Node):
+                yield from walk(child)
+
+
+def shape(part: object) -> str:
+    """Text that is the same for two expressions which differ only in spacing and quotes."""
+    if isinstance(part, Node):
+        inner = (getattr(part, each.name) for each in fields(part)[2:])
+        return f"{type(part).__name__}({','.join(map(shape, inner))})"
+    if isinstance(part, tuple):
+        return f"[{','.join(map(shape, part))}]"
+    return str(part) if isinstance(part, Fraction) else ascii(part)

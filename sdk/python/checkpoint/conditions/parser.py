@@ -8,15 +8,21 @@ from checkpoint.conditions import nodes
 from checkpoint.conditions.functions import FUNCTIONS
 from checkpoint.conditions.lexer import ConditionError, Token, tokenize
 from checkpoint.conditions.nodes import Node
+from checkpoint.durations import parse_duration
 from checkpoint.wording import did_you_mean, printable
 
 MAX_NESTING = 32
+MAX_WINDOW_DAYS = 366
 
 _CONSTANTS = {"true": True, "True": True, "false": False, "False": False}
 _NULLS = ("null", "None")
 _KEYWORDS = ("and", "or", "not", "in")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not")
 _VARIABLES = ("$agent", "$action", "$payload")
+_RUNNING = {
+    "total": 'a value, a window and perhaps a group: total(amount, "24h", recipient)',
+    "count": 'a window and perhaps a group: count("1h", $agent)',
+}
 _HINTS = {
     "is": ' Compare with "==" or "!=".',
     ",": " Numbers take no commas, and lists go in [brackets].",
@@ -49,6 +55,18 @@ def _yes_or_no(node: Node) -> Node:
     if is_test(node) or (isinstance(node, nodes.Path) and node.steps):
         return node
     raise ConditionError("This is a value, not a test. Compare it with something.", node.start)
+
+
+def _window(node: Node) -> tuple[str, int]:
+    if not (isinstance(node, nodes.Literal) and isinstance(node.value, str)):
+        raise ConditionError('Write the window in quotes, such as "24h".', node.start)
+    try:
+        seconds = parse_duration(node.value)
+    except ValueError as error:
+        raise ConditionError(str(error), node.start) from None
+    if seconds > MAX_WINDOW_DAYS * 86400:
+        raise ConditionError(f"A window is at most {MAX_WINDOW_DAYS} days long.", node.start)
+    return node.value.strip(" ").lower(), seconds
 
 
 class _Parser:
@@ -201,10 +219,10 @@ class _Parser:
         return self.path(token.start, [name])
 
     def call(self, name: str, start: int) -> Node:
-        if name in ("total", "count"):
-            raise ConditionError(f"Running limits such as {name}() are not supported.", start)
+        if name in _RUNNING:
+            return self.running(name, start)
         if name != "has" and name not in FUNCTIONS:
-            known = ["has", *FUNCTIONS]
+            known = ["has", *FUNCTIONS, *_RUNNING]
             hint = did_you_mean(name, known) or f" There are {', '.join(known)}."
             raise ConditionError(f'Unknown function "{printable(name)}".{hint}', start)
         arguments, _ = self.bracketed(")")
@@ -215,6 +233,19 @@ class _Parser:
         if name == "has" and not isinstance(arguments[0], (nodes.Path, nodes.Variable)):
             raise ConditionError("has() takes a field, such as has(amount).", arguments[0].start)
         return nodes.Call(start, self.end, name, arguments)
+
+    def running(self, name: str, start: int) -> Node:
+        arguments, _ = self.bracketed(")")
+        rest = arguments[1:] if name == "total" else arguments
+        if len(rest) not in (1, 2):
+            raise ConditionError(f"{name}() takes {_RUNNING[name]}.", start)
+        for argument in arguments:
+            for inner in nodes.walk(argument):
+                if isinstance(inner, nodes.Running):
+                    raise ConditionError("One running limit cannot hold another.", inner.start)
+        value = arguments[0] if name == "total" else None
+        group = rest[1] if len(rest) == 2 else None
+        return nodes.Running(start, self.end, name, value, *_window(rest[0]), group)
 
     def path(self, start: int, steps: list[str | int]) -> Node:
         while self.token.text in (".", "["):

@@ -1,0 +1,81 @@
+"""What the gate reads and writes for running limits, under the project's lock."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from checkpoint import limits
+from checkpoint.action_index import ActionIndex
+from checkpoint.conditions import Undecidable, compile_condition
+from checkpoint.conditions.numbers import Number
+
+from ledger.services import Log
+from policies.limits import readings
+from policies.limits.models import Meter
+
+
+class Meters:
+    """The meters in use in a project. Valid for as long as the chain's revision stands."""
+
+    def __init__(self, rows: Iterable[Meter]) -> None:
+        meters = [(row.pk, _compiled(row)) for row in rows]
+        self.ids = {meter.key: meter_id for meter_id, meter in meters}
+        self._index = ActionIndex((meter.action for _, meter in meters), meters)
+
+    def of_action(self, action: str) -> tuple[tuple[int, limits.Meter], ...]:
+        found = self._index.cache.get(action)
+        return self._index.lookup(action) if found is None else found
+
+
+def load_meters() -> Meters | None:
+    """The project must be in scope. None when neither its policy nor its shadow has a limit."""
+    rows = list(Meter.objects.filter(last_number=None))
+    return Meters(rows) if rows else None
+
+
+def _compiled(row: Meter) -> limits.Meter:
+    found = limits.limits_in(row.action, compile_condition(row.condition))
+    return {limit.meter.key: limit.meter for limit in found}[row.key]
+
+
+class Counters:
+    """One project's history during one batch, the batch's own checks included."""
+
+    def __init__(self, log: Log, meters: Meters) -> None:
+        self._log = log
+        self._meters = meters
+        self._stored: dict[tuple[int, str, int], Number] = {}
+        self._latest: dict[tuple[int, str], tuple[str, Number]] = {}
+        self._added: dict[tuple[int, str], Number] = {}
+
+    def used(self, limit: limits.Limit, group: str) -> Number | Undecidable:
+        meter_id = self._meters.ids.get(limit.meter.key)
+        if meter_id is None:
+            return limits.not_counted(limit)
+        window = (meter_id, group, limit.window_us)
+        if window not in self._stored:
+            self._stored[window] = self._read(*window)
+        return self._stored[window] + self._added.get((meter_id, group), 0)
+
+    def record(self, action: str, payload: Any, agent_id: str | None) -> None:
+        """Count a check whose final verdict is allow, by its real payload."""
+        for meter_id, meter in self._meters.of_action(action):
+            if share := meter.share(action, payload, agent_id):
+                key = (meter_id, share.group)
+                self._added[key] = self._added.get(key, 0) + share.amount
+
+    def save(self) -> None:
+        """Call this after the batch's entries are appended, and before its transaction ends."""
+        log, rows = self._log, []
+        for (meter_id, group), amount in self._added.items():
+            if (meter_id, group) not in self._latest:
+                self._read(meter_id, group, 0)
+            series, before = self._latest[meter_id, group]
+            rows.append((meter_id, series, log.time_us, log.size, before, before + amount))
+        readings.write(rows)
+        self._stored, self._latest, self._added = {}, {}, {}
+
+    def _read(self, meter_id: int, group: str, window_us: int) -> Number:
+        series = readings.series_of(meter_id, group)
+        start, end = readings.ends(meter_id, series, self._log.time_us - window_us)
+        self._latest[meter_id, group] = (series, end)
+        return end - start

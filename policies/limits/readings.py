@@ -1,0 +1,44 @@
+"""Running sums in plain SQL. Reading a window costs two index seeks, however full it is."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from checkpoint.conditions.numbers import Number
+
+from ledger import sql
+from projects.credentials import keyed_digest
+
+_COLUMNS = ("meter_id", "series", "time_us", "number", "sum_before", "sum_after")
+_SERIES = "FROM limits_reading WHERE meter_id = ? AND series = ?"
+_LATEST = f"SELECT sum_after {_SERIES} ORDER BY time_us DESC, number DESC LIMIT 1"
+_EARLIEST = f"SELECT sum_before {_SERIES} AND time_us > ? ORDER BY time_us, number LIMIT 1"
+_BOTH = f"SELECT ({_EARLIEST}), ({_LATEST})"
+
+# meter, series, time, entry number, sum before, sum after
+Row = tuple[int, str, int, int, Number, Number]
+
+
+def series_of(meter_id: int, group: str) -> str:
+    if not group:
+        return ""
+    return keyed_digest(f"limit:{meter_id}:{group}".encode(errors="surrogatepass"))[:32]
+
+
+def ends(meter_id: int, series: str, after_us: int = -1) -> tuple[Number, Number]:
+    """The running sum as it stood at `after_us`, and as it stands now."""
+    ((start, end),) = sql.run(_BOTH, (meter_id, series, after_us, meter_id, series))
+    latest = _number(end or "0")
+    return latest if start is None else _number(start), latest
+
+
+def used(meter_id: int, series: str, after_us: int) -> Number:
+    start, end = ends(meter_id, series, after_us)
+    return end - start
+
+
+def write(rows: Sequence[Row]) -> None:
+    sql.insert("limits_reading", _COLUMNS, [(*row[:4], str(row[4]), str(row[5])) for row in rows])
+
+
+def _number(text: str) -> Number:
+    return Fraction(text) if "/" in text else int(text)

@@ -1,0 +1,49 @@
+"""Running limits in local mode. They follow the log, so whatever it calls allowed is counted."""
+
+from __future__ import annotations
+
+import json
+from time import time_ns
+from weakref import WeakKeyDictionary
+
+from ._local_log import Cursor, LocalLog
+from ._payloads import loads
+from .limits import MemoryHistory
+from .policy import Policy
+
+
+class _Tally:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.history = MemoryHistory(policy)
+        self.cursor: Cursor = (None, 0)
+
+    def follow(self, log: LocalLog) -> None:
+        for cursor, (body, _, _, content) in log.after(self.cursor):
+            try:
+                entry = json.loads(body)
+                if entry["verdict"] == "allow":
+                    self.history.advance(entry["time"])
+                    self.history.record(entry["action"], loads(content)["payload"], entry["agent"])
+            except (ValueError, KeyError, TypeError):
+                raise OSError("an entry is damaged, so running limits cannot be counted") from None
+            self.cursor = cursor
+
+
+# By log, since a log outlives the gates and policies that use it.
+_tallies: WeakKeyDictionary[LocalLog, _Tally] = WeakKeyDictionary()
+
+
+def history_of(log: LocalLog, policy: Policy) -> MemoryHistory:
+    """The policy's history up to this moment. The caller must be inside `log.held()`."""
+    tally = _tallies.get(log)
+    if tally:
+        tally.follow(log)
+    if tally is None or tally.policy is not policy:
+        earlier, tally = tally, _Tally(policy)
+        tally.follow(log)
+        if earlier:
+            tally.history.inherit(earlier.history)
+        _tallies[log] = tally
+    tally.history.advance(time_ns() // 1000)
+    return tally.history

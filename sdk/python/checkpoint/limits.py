@@ -1,0 +1,155 @@
+"""Running limits: what they count, and a history in memory. No clock, disk or network."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, Protocol
+
+from checkpoint.action_index import ActionIndex
+from checkpoint.conditions import Condition, Undecidable, nodes
+from checkpoint.conditions.compiler import Evaluator, compile_share
+from checkpoint.conditions.numbers import Number
+from checkpoint.conditions.running import ActionWithPast, Share
+
+if TYPE_CHECKING:
+    from checkpoint.policy import Policy
+
+__all__ = ["History", "Limit", "MemoryHistory", "Meter", "Share", "limits_in", "with_history"]
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """What is counted. Limits that differ only in their window or their cap share one `key`."""
+
+    key: str
+    action: str = field(compare=False)
+    read: Evaluator = field(compare=False, repr=False)
+
+    def share(self, action: str, payload: Any, agent_id: str | None) -> Share | None:
+        """What an allowed call of a matching action adds; None if nothing, or if unreadable."""
+        try:
+            share = self.read({} if payload is None else payload, agent_id, action)
+        except Exception:  # As in evaluation: nothing in a payload may raise.
+            return None
+        return share if type(share) is Share and share.amount else None
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """One `total` or `count` in the condition `when`."""
+
+    meter: Meter
+    when: str
+    node: nodes.Running
+
+    @property
+    def window_us(self) -> int:
+        return self.node.seconds * 1_000_000
+
+    @property
+    def text(self) -> str:
+        return self.when[self.node.start : self.node.end]
+
+
+class History(Protocol):
+    def used(self, limit: Limit, group: str) -> Number | Undecidable:
+        """The sum of the group's shares that are younger than the limit's window."""
+
+
+def limits_in(action: str, condition: Condition | None) -> tuple[Limit, ...]:
+    if condition is None:
+        return ()
+    limits = []
+    for node in condition.running:
+        key = sha256(nodes.shape((action, node.value, node.group)).encode()).hexdigest()
+        meter = Meter(key, action, compile_share(node, condition.source))
+        limits.append(Limit(meter, condition.source, node))
+    return tuple(limits)
+
+
+def with_history(action: str, limits: Sequence[Limit], history: History | None) -> str:
+    """The `action` to give to a rule's condition, or a part of it, so that it reads `history`."""
+    if history is None or not limits:
+        return action
+
+    def past(node: nodes.Running, group: str) -> Number | Undecidable:
+        return history.used(next(each for each in limits if each.node.start == node.start), group)
+
+    carrier = ActionWithPast(action)
+    carrier.past = past
+    return carrier
+
+
+class _Window:
+    __slots__ = ("limit", "shares", "span_us", "sums")
+
+    def __init__(self, limit: Limit) -> None:
+        self.limit = limit
+        self.span_us = limit.window_us
+        self.shares: deque[tuple[int, str, Number]] = deque()
+        self.sums: dict[str, Number] = {}
+
+    def add(self, time_us: int, group: str, amount: Number) -> None:
+        self.shares.append((time_us, group, amount))
+        self.sums[group] = self.sums.get(group, 0) + amount
+
+    def expire(self, now_us: int) -> None:
+        shares, sums, horizon = self.shares, self.sums, now_us - self.span_us
+        while shares and shares[0][0] <= horizon:
+            _, group, amount = shares.popleft()
+            sums[group] -= amount
+            if not sums[group]:
+                del sums[group]
+
+    def refill(self, shares: Iterable[tuple[int, str, Number]]) -> None:
+        self.shares, self.sums = deque(), {}
+        for share in shares:
+            self.add(*share)
+
+
+class MemoryHistory:
+    """The allowed calls within a policy's windows. The caller supplies the time, and any lock."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._now_us = 0
+        self._windows = {(x.meter.key, x.node.seconds): _Window(x) for x in policy.limits}
+        windows = list(self._windows.values())
+        self._index = ActionIndex((each.limit.meter.action for each in windows), windows)
+
+    def advance(self, time_us: int) -> None:
+        """Move the clock. It never goes back."""
+        if time_us > self._now_us:
+            self._now_us = time_us
+
+    def record(self, action: str, payload: Any, agent_id: str | None = None) -> None:
+        """Count a call that was allowed just now."""
+        windows = self._index.cache.get(action)
+        for window in self._index.lookup(action) if windows is None else windows:
+            if share := window.limit.meter.share(action, payload, agent_id):
+                window.expire(self._now_us)
+                window.add(self._now_us, *share)
+
+    def used(self, limit: Limit, group: str) -> Number | Undecidable:
+        window = self._windows.get((limit.meter.key, limit.node.seconds))
+        if window is None:
+            return not_counted(limit)
+        window.expire(self._now_us)
+        return window.sums.get(group, 0)
+
+    def inherit(self, earlier: MemoryHistory) -> None:
+        """Take an earlier policy's counts, for the time that they cover, in place of our own."""
+        self.advance(earlier._now_us)
+        by_span = sorted(earlier._windows.values(), key=lambda window: window.span_us)
+        widest = {window.limit.meter: window for window in by_span}
+        for window in self._windows.values():
+            if old := widest.get(window.limit.meter):
+                old.expire(self._now_us)
+                horizon = self._now_us - old.span_us
+                window.refill([*(s for s in window.shares if s[0] <= horizon), *old.shares])
+
+
+def not_counted(limit: Limit) -> Undecidable:
+    return Undecidable(f"the history of {limit.node.function}() is not being counted")
