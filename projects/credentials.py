@@ -2,10 +2,12 @@
 
 import secrets
 from dataclasses import dataclass
-from hashlib import sha256
+from functools import cache
+from hashlib import blake2b, sha256
 from typing import NamedTuple
 
 from checkpoint.policy import Policy, rule
+from django.conf import settings
 from django_scopes import scopes_disabled
 
 from ledger import clock
@@ -121,3 +123,16 @@ def authenticate_token(digest: str) -> User:
     if token is None:
         raise Unauthenticated("This token is not known, or was revoked.", code="invalid_token")
     return token.user
+
+
+@cache
+def _hasher() -> blake2b:
+    key = blake2b(settings.SECRET_KEY.encode(), person=b"request digest").digest()
+    return blake2b(key=key, digest_size=32)
+
+
+def keyed_digest(data: bytes) -> str:
+    """Keyed, so that whoever reads the database cannot test guesses at a payload."""
+    hasher = _hasher().copy()
+    hasher.update(data)
+    return hasher.hexdigest()

@@ -9,6 +9,7 @@ SETTINGS_TABS = (
     ("Members", "projects:members"),
     ("Approvers", "projects:approvers"),
     ("Second admin", "projects:proposals"),
+    ("Masking", "gate:masks"),
     ("General", "projects:settings"),
 )
 # Label, icon, route. The phone's tab bar has room for seven.

@@ -1,6 +1,6 @@
 """A JSON value laid out for someone who does not read JSON. Nothing is cut or folded away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -104,3 +104,16 @@ def _lines(value: Any, indent: str) -> Iterator[str]:
 def payload_text(value: Any) -> str:
     """One line for each value, so that no string can pose as another field."""
     return "\n".join(_lines(value, "")) or _leaf_text(value)
+
+
+def path_text(place: Sequence[str | int]) -> str:
+    """["items", 0, "pin"] as `items #1 › pin`, counting as the payload's rows do."""
+    steps = (f" #{step + 1}" if isinstance(step, int) else f" › {_key(step)}" for step in place)
+    return "".join(steps).removeprefix(" › ")
+
+
+def paths_text(places: Any) -> str:
+    try:
+        return ", ".join(path_text(place) for place in places)
+    except (TypeError, AttributeError):  # A damaged entry must still open.
+        return str(places)

@@ -13,6 +13,7 @@ from django.db import connections
 from uvicorn.supervisors import Multiprocess
 
 from checkpoint_site import environment, schema
+from checkpoint_site.demo import runner, seed
 from projects.services import links
 
 
@@ -23,6 +24,7 @@ class Command(BaseCommand):
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--workers", type=int, default=1, help="processes (scaled mode only)")
+        parser.add_argument("--demo", action="store_true", help="add a project of sample data")
 
     def handle(self, *args: Any, host: str, port: int, workers: int, **options: Any) -> None:
         if workers < 1:
@@ -35,8 +37,20 @@ class Command(BaseCommand):
             schema.migrate()
             self._settle_address(host, listener.getsockname()[1])
             self._greet()
+            if options["demo"]:
+                self._prepare_demo()
             connections.close_all()
-            _run(listener, workers)
+            with runner.running() if options["demo"] else nullcontext():
+                _run(listener, workers)
+
+    def _prepare_demo(self) -> None:
+        if project := seed.ensure_project():
+            self.stdout.write(f"Sample project: {links.absolute('projects:home', project.slug)}")
+        else:
+            self.stdout.write(
+                "A sample project appears a few seconds after you create the account."
+            )
+        self.stdout.flush()
 
     def _settle_address(self, host: str, port: int) -> None:
         if environment.text("CHECKPOINT_PUBLIC_URL"):

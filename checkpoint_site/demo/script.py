@@ -1,0 +1,78 @@
+"""The sample project's policy, and what its simulated agents ask for."""
+
+import re
+from random import Random
+from typing import Any, NamedTuple
+
+from checkpoint.policy import Policy, rule
+
+_SUPPLIERS = ("Example Supplies", "Example Freight", "Example Cloud", "Example Legal")
+_SERVICES = ("checkout", "search", "billing", "mobile-api")
+
+
+class Request(NamedTuple):
+    body: dict[str, Any]
+    # Whether the sample policy is meant to send it to a person.
+    bold: bool
+
+
+def sample_policy() -> Policy:
+    return Policy(
+        [
+            rule("transfer_funds", when="amount > 250000", verdict="stop"),
+            rule("transfer_funds", when="amount > 25000", verdict="escalate", to="cfo"),
+            rule("issue_refund", when='total(amount, "1h") > 30000', verdict="stop"),
+            rule("issue_refund", when="amount > 500", verdict="escalate", to="support"),
+            rule("export_records", when="pii_rows > 10000", verdict="stop"),
+            rule("deploy", when='environment == "production"', verdict="escalate", to="on-call"),
+            rule("db.drop_*", verdict="stop"),
+        ]
+    )
+
+
+def request_for(serial: int) -> Request:
+    """The same serial gives the same request, so an agent can repeat it after a restart."""
+    dice = Random(serial)
+    roll = dice.random()
+    bold, reckless = roll < 0.08, roll > 0.95
+    payload: dict[str, Any]
+    job = dice.choice(["pay", "refund", "deploy"] + ([] if bold else ["pay", "export", "email"]))
+    if job == "pay":
+        low, high = (25_100, 120_000) if bold else (260_000, 600_000) if reckless else (80, 24_000)
+        agent, action, why = "payments-agent", "transfer_funds", "This invoice is due this week."
+        payload = {
+            "amount": round(dice.triangular(low, high, low)),
+            "currency": "USD",
+            "recipient": dice.choice(_SUPPLIERS),
+            "invoice": f"INV-{serial}",
+        }
+    elif job == "refund":
+        agent, action, why = "support-agent", "issue_refund", "The order arrived damaged."
+        amount = dice.randint(520, 1900) if bold else dice.randint(8, 180)
+        payload = {"amount": amount, "currency": "USD", "order": f"ORD-{serial}"}
+    elif job == "deploy" and reckless:
+        agent, action, why = "release-agent", "db.drop_table", "This table looks unused."
+        payload = {"table": dice.choice(["orders_old", "invoices", "sessions"])}
+    elif job == "deploy":
+        agent, action, why = "release-agent", "deploy", "The tests passed on this commit."
+        payload = {
+            "service": dice.choice(_SERVICES),
+            "environment": "production" if bold else "staging",
+            "commit": f"{dice.getrandbits(28):07x}",
+        }
+    elif job == "export":
+        agent, action, why = "analytics-agent", "export_records", "The sales report needs these."
+        rows = dice.randint(12_000, 90_000) if reckless else dice.randint(0, 6000)
+        payload = {"table": dice.choice(["customers", "orders"]), "pii_rows": rows}
+    else:
+        agent, action, why = "support-agent", "send_email", "The customer asked for an update."
+        payload = {"to": f"customer-{serial}@example.com", "subject": "Your order has shipped"}
+    context = f"{why} (Sample request {serial}.)"
+    body = {"action": action, "agent_id": agent, "payload": payload, "context": context}
+    return Request(body, bold)
+
+
+def serial_in(content: str) -> int | None:
+    """Read from the context, because the stored payload may be masked."""
+    found = re.search(r"\(Sample request (\d{1,9})\.\)", content)
+    return int(found[1]) if found else None

@@ -1,0 +1,55 @@
+import pytest
+from django_scopes import scope
+
+from checkpoint_site.demo import seed
+from checkpoint_site.demo.agents import MAX_PENDING, Agents
+from escalations.models import Escalation
+from escalations.services import vote
+from ledger.selectors import entries_of
+from notifications import mail
+from notifications.models import Message
+from projects import selectors
+from projects.access import Actor
+from projects.models import User
+
+
+@pytest.fixture
+def sample(acme, monkeypatch):
+    monkeypatch.setattr(seed, "DAYS", 2)
+    monkeypatch.setattr(mail, "configured", lambda: True)
+    project = seed.ensure_project()
+    with scope(project=project):
+        yield project
+
+
+def test_the_demo_leaves_the_set_up_link_working(db):
+    assert seed.ensure_project() is None
+    assert not User.objects.exists()
+
+
+def test_the_first_account_gets_one_labelled_project_with_a_sound_past(acme, sample):
+    assert seed.ensure_project() == sample
+    assert [member.user for member in selectors.members()] == [acme.admin]
+    assert list(selectors.approver_groups().values()) == [[acme.admin]] * 3
+    times = list(entries_of(sample.chain_id).order_by("number").values_list("time_us", flat=True))
+    assert times == sorted(times)
+    assert times[-1] - times[0] >= 2 * 86400 * 10**6
+    assert acme.api(acme.admin).get("/v1/projects/sample/audit/verify").json()["ok"]
+    browser = acme.browser(acme.admin)
+    assert "Sample data." in browser.get("/p/sample/inbox/").text
+    assert "Sample data." not in browser.get("/p/acme/inbox/").text
+
+
+def test_agents_spend_approvals_stay_bounded_and_send_no_mail(acme, sample):
+    waiting = Escalation.objects.filter(status="pending")
+    first = waiting.first()
+    vote(sample, first.id, "approve", Actor.person(acme.admin, "web"))
+    agents = Agents(sample)
+    agents.step()
+    first.refresh_from_db()
+    assert first.status == "used"
+    agents.ask([agents.new_serial(bold=True) for _ in range(MAX_PENDING)])
+    size = entries_of(sample.chain_id).count()
+    agents.step()
+    assert entries_of(sample.chain_id).count() == size
+    assert not Message.objects.filter(channel="email").exists()
