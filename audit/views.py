@@ -14,6 +14,7 @@ from audit.records import Record
 from audit.wording import Line, kind_label, line_for
 from ledger.selectors import entries_of, kinds_in
 from ledger.verify import verify_entry
+from projects.display.payload import paths_text
 from projects.models import ApiKey
 from projects.web import ProjectRequest, project_page
 
@@ -62,7 +63,10 @@ def entry(request: ProjectRequest, number: int) -> HttpResponse:
     if record is None:
         raise Http404("There is no such entry in this project's log.")
     context: dict[str, Any] = {"record": record, "line": _lines([record])[0]}
-    context["notes"] = [(kind_label(name), text) for name, text in record.notes.items()]
+    context["notes"] = [
+        (kind_label(name), paths_text(note) if name == "masked" else note)
+        for name, note in record.notes.items()
+    ]
     try:
         verify_entry(chain, number)
     except BrokenChain as broken:

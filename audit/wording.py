@@ -47,6 +47,13 @@ _SENTENCES = {
     "proposal.rejected": ["{who} rejected a change that {proposer} proposed"],
     "proposal.withdrawn": ["{who} withdrew a proposed change"],
     "proposal.stale": ["A change that {proposer} proposed was closed as out of date"],
+    "halt.started": ["{who} halted {target}"],
+    "halt.lifted": ["{who} lifted the halt of {target}"],
+    "masks.changed": [
+        "{who} masked {added} and stopped masking {removed}",
+        "{who} masked {added}",
+        "{who} stopped masking {removed}",
+    ],
     "key.created": ["{who} created the key {name}"],
     "key.pinned": [
         "{who} pinned the key {name} to the agent {agent} and the actions {actions}",

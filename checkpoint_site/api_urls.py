@@ -11,5 +11,6 @@ urlpatterns = [
     path("", include("policies.api")),
     path("", include("escalations.api")),
     path("", include("audit.api")),
+    path("", include("gate.api")),
     re_path("", no_such_route),
 ]

@@ -90,6 +90,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "projects.web.shell",
+                "gate.views.halt_context",
                 "escalations.context_processors.inbox",
             ]
         },

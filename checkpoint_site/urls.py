@@ -9,4 +9,5 @@ urlpatterns = [
     path("", include("escalations.urls")),
     path("", include("policies.urls")),
     path("", include("audit.urls")),
+    path("", include("gate.urls")),
 ]

@@ -15,6 +15,7 @@ from ledger.models import Entry
 from ledger.selectors import by_number, entries_of
 from policies.models import PolicyVersion
 from policies.selectors import policy_of
+from projects.display.payload import paths_text
 from projects.models import Membership
 
 # A longer request is shown, and can be approved, only on its own page. It is never shown in part.
@@ -74,6 +75,10 @@ class Card:
     @property
     def readable(self) -> bool:
         return "payload" in self.request
+
+    @property
+    def masked(self) -> str:
+        return paths_text(self.request.get("masked", ()))
 
     @property
     def long(self) -> bool:

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from checkpoint.policy import Decision
-from django.conf import settings
 
 from escalations import selectors, transitions
 from escalations.models import Assignment, Escalation, Status
@@ -15,7 +12,7 @@ from ledger import exact_json, sql
 from ledger.services import Log
 from notifications import services as notifications
 from projects.access import SYSTEM
-from projects.credentials import Grant
+from projects.credentials import Grant, keyed_digest
 from projects.selectors import admins, approver_key, people_behind
 
 
@@ -26,19 +23,6 @@ class Outcome(NamedTuple):
     reason: str
     escalation: Escalation | None = None
     words: str | None = None
-
-
-@cache
-def _hasher() -> blake2b:
-    key = blake2b(settings.SECRET_KEY.encode(), person=b"request digest").digest()
-    return blake2b(key=key, digest_size=32)
-
-
-def keyed_digest(data: bytes) -> str:
-    """Keyed, so that whoever reads the database cannot test guesses at a payload."""
-    hasher = _hasher().copy()
-    hasher.update(data)
-    return hasher.hexdigest()
 
 
 def request_digest(

@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from checkpoint.policy import Policy
 from django_scopes import scope
 
+from gate import halts, masks
+from gate.masking import Masks
 from ledger.services import Log
+from policies.backtest.shadow import Shadow, load_shadow
+from policies.limits.counters import Meters, load_meters
 from policies.selectors import current_version, policy_of
 from projects import credentials
 from projects.credentials import Grant
@@ -17,6 +21,10 @@ class ProjectState:
     revision: str
     policy: Policy
     policy_version: int
+    halts: list[halts.InForce]
+    masks: Masks
+    meters: Meters | None
+    shadow: Shadow | None
     grants: dict[str, Grant] = field(default_factory=dict)
 
 
@@ -52,6 +60,14 @@ class Cache:
 def _load(log: Log, grant: Grant) -> ProjectState:
     with scope(project=grant.project):
         version = current_version()
-    if version is None:
-        raise Conflict("This project has no policy yet.", code="no_policy")
-    return ProjectState(log.revision, policy_of(version), version.number)
+        if version is None:
+            raise Conflict("This project has no policy yet.", code="no_policy")
+        return ProjectState(
+            revision=log.revision,
+            policy=policy_of(version),
+            policy_version=version.number,
+            halts=halts.in_force(grant.project),
+            masks=Masks(masks.current()),
+            meters=load_meters(),
+            shadow=load_shadow(),
+        )

@@ -2,10 +2,10 @@
 
 from hashlib import blake2b
 
-from escalations.gating import keyed_digest
 from gate.models import Answer
 from gate.request import Body
 from ledger import clock, exact_json, sql
+from projects.credentials import keyed_digest
 from projects.errors import Conflict
 
 KEPT_US = 5 * 60 * 1_000_000

@@ -9,13 +9,16 @@ from checkpoint.entries import log_id
 from django_scopes import scope
 
 from escalations import gating
+from escalations.gating import Outcome
 from escalations.models import new_escalation_id
 from escalations.selectors import brief
-from gate import idempotency
+from gate import halts, idempotency
 from gate.cache import Cache, ProjectState
 from gate.request import Check
 from ledger import exact_json
 from ledger.services import Log, seal, writing
+from policies.backtest.shadow import ShadowBatch
+from policies.limits.counters import Counters
 from projects.credentials import Grant, unknown_key
 from projects.errors import Refusal
 
@@ -38,6 +41,7 @@ class Admitted(msgspec.Struct):
     agent: str | None
     digest: str
     answer_id: bytes | None
+    content: dict[str, Any]
 
 
 def decide_batch(
@@ -58,11 +62,10 @@ def decide_batch(
                     admitted.append(_admit(position, check, log, cache))
                 except Refusal as refusal:
                     results[position] = refusal
-            answers = idempotency.Answers([a.answer_id for a in admitted if a.answer_id])
-            escalations = gating.open_among([a.digest for a in admitted])
+            batch = _Batch(admitted)
             for item in admitted:
-                results[item.position] = _answer(item, answers, escalations)
-            answers.save()
+                results[item.position] = batch.answer(item)
+            batch.save()
             decided = True
     except Exception as error:
         if decided:
@@ -83,79 +86,107 @@ def _admit(position: int, check: Check, log: Log | None, cache: Cache) -> Admitt
     )
     header = check.idempotency_key
     answer_id = idempotency.answer_id(grant.key_id, header) if header else None
-    return Admitted(position, check, log, grant, state, agent, digest, answer_id)
+    content = state.masks.apply(check.payload, body.context)
+    if body.on_behalf_of:
+        content["on_behalf_of"] = body.on_behalf_of
+    return Admitted(position, check, log, grant, state, agent, digest, answer_id, content)
 
 
-def _answer(item: Admitted, answers: idempotency.Answers, escalations: dict[str, str]) -> Result:
-    if item.answer_id is None:
-        return _decide(item, escalations)
-    request = idempotency.fingerprint(item.digest, item.check.body)
-    try:
-        answer = answers.recall(item.answer_id, request)
-    except Refusal as refusal:
-        return refusal
-    if answer is None:
-        answer = _decide(item, escalations)
-        answers.keep(item.answer_id, request, answer)
-    return answer
+class _Batch:
+    """What a batch reads once and writes once, however many checks it holds."""
+
+    def __init__(self, admitted: list[Admitted]) -> None:
+        self._answers = idempotency.Answers([a.answer_id for a in admitted if a.answer_id])
+        self._escalations = gating.open_among([a.digest for a in admitted])
+        states = {a.log: a.state for a in admitted}.items()
+        self._counters = {log: Counters(log, s.meters) for log, s in states if s.meters}
+        self._shadows = {log: ShadowBatch(log, s.shadow) for log, s in states if s.shadow}
+
+    def save(self) -> None:
+        self._answers.save()
+        for counters in self._counters.values():
+            counters.save()
+        for shadow in self._shadows.values():
+            shadow.save()
+
+    def answer(self, item: Admitted) -> Result:
+        # A halt comes before idempotency: an allow that was lost on its way must not be sent now.
+        for halt in item.state.halts:
+            if halt.covers(item.grant.key_id, item.agent):
+                stop = Outcome("stop", halt.sentence, words=halt.reason)
+                return _reply(item, stop, halts.RULE, _record(item, stop, halts.RULE, None))
+        if item.answer_id is None:
+            return self._decide(item)
+        request = idempotency.fingerprint(item.digest, item.check.body)
+        try:
+            answer = self._answers.recall(item.answer_id, request)
+        except Refusal as refusal:
+            return refusal
+        if answer is None:
+            answer = self._decide(item)
+            self._answers.keep(item.answer_id, request, answer)
+        return answer
+
+    def _decide(self, item: Admitted) -> bytes:
+        log, action, payload = item.log, item.check.body.action, item.check.payload
+        counters = self._counters.get(log)
+        decision = item.state.policy.evaluate(action, payload, item.agent, counters)
+        if item.digest in self._escalations:
+            with scope(project=item.grant.project):
+                outcome = gating.settle(log, self._escalations[item.digest], decision)
+        else:
+            outcome = Outcome(decision.verdict, decision.reason)
+        if outcome.verdict == "escalate" and outcome.escalation is None:
+            self._escalations[item.digest] = subject = new_escalation_id()
+            number = _record(item, outcome, decision.label, subject)
+            with scope(project=item.grant.project):
+                opened = gating.open_escalation(
+                    log,
+                    item.grant,
+                    decision,
+                    id=subject,
+                    entry_number=number,
+                    open_digest=item.digest,
+                    agent=item.agent,
+                    action=action,
+                    policy_version=item.state.policy_version,
+                )
+            outcome = outcome._replace(escalation=opened)
+        else:
+            involved = outcome.escalation
+            number = _record(item, outcome, decision.label, involved.id if involved else None)
+        if log in self._shadows:
+            self._shadows[log].observe(number, action, payload, item.agent, decision, counters)
+        if counters and outcome.verdict == "allow":
+            counters.record(action, payload, item.agent)
+        return _reply(item, outcome, decision.label, number)
 
 
-def _decide(item: Admitted, escalations: dict[str, str]) -> bytes:
-    check, log, grant, state = item.check, item.log, item.grant, item.state
-    action = check.body.action
-    decision = state.policy.evaluate(action, check.payload, item.agent)
-    verdict, reason, escalation, words = decision.verdict, decision.reason, None, None
-    if item.digest in escalations:
-        with scope(project=grant.project):
-            verdict, reason, escalation, words = gating.settle(
-                log, escalations[item.digest], decision
-            )
-    subject = escalation.id if escalation else None
-    if verdict == "escalate" and subject is None:
-        subject = new_escalation_id()
-    number = log.append_check(
-        f"key:{grant.key_id}",
+def _record(item: Admitted, outcome: Outcome, rule: str | None, subject: str | None) -> int:
+    return item.log.append_check(
+        f"key:{item.grant.key_id}",
         item.agent,
-        action,
-        verdict,
-        decision.label,
-        reason,
-        state.policy_version,
+        item.check.body.action,
+        outcome.verdict,
+        rule,
+        outcome.reason,
+        item.state.policy_version,
         subject,
-        seal(_content(check)),
+        seal(item.content),
     )
-    if subject and escalation is None:
-        with scope(project=grant.project):
-            escalation = gating.open_escalation(
-                log,
-                grant,
-                decision,
-                id=subject,
-                entry_number=number,
-                open_digest=item.digest,
-                agent=item.agent,
-                action=action,
-                policy_version=state.policy_version,
-            )
-        escalations[item.digest] = subject
+
+
+def _reply(item: Admitted, outcome: Outcome, rule: str | None, number: int) -> bytes:
+    verdict, reason, escalation, words = outcome
     return exact_json.dumps(
         {
             "verdict": verdict,
             "reason": f"{reason} Their reason: {words}" if words else reason,
-            "rule": decision.label,
-            "log_id": log_id(log.chain, number),
+            "rule": rule,
+            "log_id": log_id(item.log.chain, number),
             "agent_id": item.agent,
-            "latency_ms": round((perf_counter() - check.started) * 1000),
-            "policy_version": state.policy_version,
+            "latency_ms": round((perf_counter() - item.check.started) * 1000),
+            "policy_version": item.state.policy_version,
             "escalation": brief(escalation, escalation.status) if escalation else None,
         }
     )
-
-
-def _content(check: Check) -> dict[str, Any]:
-    content: dict[str, Any] = {"payload": check.payload}
-    if check.body.context:
-        content["context"] = check.body.context
-    if check.body.on_behalf_of:
-        content["on_behalf_of"] = check.body.on_behalf_of
-    return content

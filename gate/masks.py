@@ -1,0 +1,78 @@
+"""A project's list of masked paths."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gate.masking import names_in
+from gate.models import MaskList
+from projects import review, validation
+from projects.access import Actor, administering
+from projects.errors import Invalid
+from projects.models import Project
+
+MAX_MASKS = 500
+_SECRETS = (
+    "password passwd passphrase secret client_secret secret_key private_key api_key x_api_key "
+    "token access_token refresh_token auth_token authorization cookie mnemonic seed_phrase cvv cvc"
+)
+DEFAULT = [
+    *({"path": name, "keep_last": False} for name in _SECRETS.split()),
+    *({"path": name, "keep_last": True} for name in ("card_number", "ssn")),
+]
+
+
+def current() -> list[dict[str, Any]]:
+    """The project must be in scope."""
+    own = MaskList.objects.first()
+    return list(own.masks if own else DEFAULT)
+
+
+def set_masks(project: Project, masks: Iterable[Mapping[str, Any]], by: Actor) -> None:
+    change_masks(project, by, add=masks, remove=None)
+
+
+def change_masks(
+    project: Project,
+    by: Actor,
+    *,
+    add: Iterable[Mapping[str, Any]] = (),
+    remove: Iterable[str] | None = (),
+) -> None:
+    """Remove these paths (None is all of them), then add these masks."""
+    added = [_mask(mask) for mask in add]
+    with administering(project, by) as log:
+        before = current()
+        gone = [mask["path"] for mask in before] if remove is None else list(remove)
+        kept = [mask for mask in before if mask["path"] not in gone]
+        after = list({names_in(mask["path"]): mask for mask in kept + added}.values())
+        if len(after) > MAX_MASKS:
+            raise Invalid(f"A project has at most {MAX_MASKS} masks.", field="path")
+        new = [mask for mask in after if mask not in before]
+        old = [mask for mask in before if mask not in after]
+        if not new and not old:
+            return
+        review.require_review(
+            log,
+            project,
+            by,
+            "masks.change",
+            {"add": new, "remove": [mask["path"] for mask in old]},
+            "Change which fields are masked",
+            [f"-{_label(mask)}" for mask in old] + [f"+{_label(mask)}" for mask in new],
+        )
+        MaskList.objects.update_or_create(project=project, defaults={"masks": after})
+        data = {"added": [_label(m) for m in new], "removed": [_label(m) for m in old]}
+        log.append("masks.changed", by.id, data=data)
+
+
+def _mask(given: Mapping[str, Any]) -> dict[str, Any]:
+    path = validation.line(given["path"], "path", 256)
+    names_in(path)
+    return {"path": path, "keep_last": bool(given.get("keep_last"))}
+
+
+def _label(mask: Mapping[str, Any]) -> str:
+    return mask["path"] + (" (but for its last four characters)" if mask["keep_last"] else "")
+
+
+review.register("masks.change", change_masks)
