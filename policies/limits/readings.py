@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from checkpoint.conditions.numbers import Number
+from django.utils.crypto import salted_hmac
 
 from ledger import sql
-from projects.credentials import keyed_digest
 
 _COLUMNS = ("meter_id", "series", "time_us", "number", "sum_before", "sum_after")
 _SERIES = "FROM limits_reading WHERE meter_id = ? AND series = ?"
@@ -21,7 +21,8 @@ Row = tuple[int, str, int, int, Number, Number]
 def series_of(meter_id: int, group: str) -> str:
     if not group:
         return ""
-    return keyed_digest(f"limit:{meter_id}:{group}".encode(errors="surrogatepass"))[:32]
+    value = f"{meter_id}:{group}".encode(errors="surrogatepass")
+    return salted_hmac("checkpoint.limits", value, algorithm="sha256").hexdigest()[:32]
 
 
 def ends(meter_id: int, series: str, after_us: int = -1) -> tuple[Number, Number]:
