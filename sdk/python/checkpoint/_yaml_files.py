@@ -1,0 +1,134 @@
+"""YAML without its surprises. Only policy_files imports this, since PyYAML is optional."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from checkpoint.errors import PolicyError
+from checkpoint.policy_files import unique_keys
+
+_MAX_DEPTH = 70  # A payload of 64 levels, inside a test case.
+_MAX_ALIASED = 16 * 2**20
+_NODE_SIZE = 32
+_TAG = "tag:yaml.org,2002:"
+_QUOTE = " Put the whole value in quotes if it starts with *, ! or a quote, or holds a colon."
+
+
+def load(text: str, typed: bool) -> Any:
+    try:
+        _inspect(text)
+        return yaml.load(text, _TypedLoader if typed else _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        mark, cause = error.problem_mark, f"{error.context or ''} {error.problem}"
+        place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
+        hint = _QUOTE if re.search("alias|mapping values|block mapping", cause) else ""
+        if mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1]):
+            hint = " Indent with spaces, not tabs."
+        raise PolicyError(f"The file is not valid YAML: {error.problem}{place}.{hint}") from None
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise PolicyError(f"The file is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def dump(document: Any) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+@dataclass
+class _Extent:
+    anchor: str | None
+    size: int = _NODE_SIZE
+    height: int = 0
+
+
+def _inspect(text: str) -> None:
+    """Measure the document as its aliases would expand it, before anything is built.
+
+    libyaml builds documents recursively, and deep nesting would end the process.
+    """
+    unfinished, anchors, aliased = [_Extent(None)], dict[str, _Extent](), 0
+    for event in yaml.parse(text, _TextLoader):
+        # `when: ! urgent` would otherwise lose its "!" and mean the opposite.
+        if getattr(event, "tag", None) not in (None, _TAG + "str"):
+            line = event.start_mark.line + 1
+            raise PolicyError(
+                f'Line {line}: "!" starts a YAML tag, and tags are not read. '
+                'In a condition, write "not".'
+            )
+        if isinstance(event, yaml.CollectionStartEvent):
+            unfinished.append(done := _Extent(event.anchor))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            done = unfinished.pop()
+        elif isinstance(event, yaml.ScalarEvent):
+            done = _Extent(event.anchor, _NODE_SIZE + len(event.value))
+        elif isinstance(event, yaml.AliasEvent):
+            done = anchors.get(event.anchor or "", _Extent(None))
+            aliased += done.size
+        else:
+            continue
+        if len(unfinished) + done.height > _MAX_DEPTH:
+            raise PolicyError("The file is nested too deeply.")
+        if aliased > _MAX_ALIASED:
+            raise PolicyError("The file's aliases (*name) expand to over 16 MiB. Use fewer.")
+        if (parent := unfinished[-1]) is not done:
+            parent.size += done.size
+            parent.height = max(parent.height, done.height + 1)
+            if done.anchor:
+                anchors[done.anchor] = done
+
+
+class _TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Every value in a policy is text, so `to: no` and `name: 2024` stay as they were written."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
+        own = unique_keys(
+            (
+                key.value if isinstance(key, yaml.ScalarNode) else None,
+                self.construct_object(value, deep),
+            )
+            for key, value in node.value
+        )
+        shared = own.get("<<")
+        bases = shared if isinstance(shared, list) else [shared]
+        if all(isinstance(base, dict) for base in bases):
+            del own["<<"]
+            for base in bases:
+                own = base | own
+        return own
+
+
+class _TypedLoader(_TextLoader):
+    """Adds numbers and booleans. `no`, `007`, `12:30` and dates are still text."""
+
+
+def _resolve(loader: Any, tag: str, pattern: str, first: Any, convert: Any) -> None:
+    loader.add_implicit_resolver(_TAG + tag, re.compile(f"^(?:{pattern})$"), list(first))
+    loader.add_constructor(_TAG + tag, lambda _, node: convert(node.value))
+
+
+_WHOLE, _DIGITS = "[-+]?(?:0|[1-9](?:_?[0-9]){0,999})", "-+0123456789"
+_DECIMAL = rf"(?:{_WHOLE}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_resolve(_TextLoader, "null", "~|null|Null|NULL|", ["~", "n", "N", ""], lambda text: None)
+_resolve(_TypedLoader, "bool", "true|True|TRUE|false|False|FALSE", "tTfF", lambda t: t[0] in "tT")
+_resolve(_TypedLoader, "int", _WHOLE, _DIGITS, int)
+_resolve(_TypedLoader, "float", _DECIMAL, _DIGITS + ".", float)
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # Only double quotes keep every kind of line break as it is.
+    exact = not text.isprintable() or re.fullmatch(_DECIMAL, text)
+    return dumper.represent_scalar(_TAG + "str", text, '"' if exact else None)
+
+
+_Dumper.add_representer(str, _text)

@@ -1,0 +1,25 @@
+"""What can be said about a policy without running it for real. No clock, disk or network."""
+
+from checkpoint.analysis.cases import Case, CaseResult, load_cases, run_cases
+from checkpoint.analysis.explanations import Explanation, Step, explain
+from checkpoint.analysis.findings import Finding
+from checkpoint.analysis.order import may_overlap
+from checkpoint.analysis.trees import fields_of, path_text
+from checkpoint.analysis.warnings import lint
+from checkpoint.analysis.words import describe
+
+__all__ = [
+    "Case",
+    "CaseResult",
+    "Explanation",
+    "Finding",
+    "Step",
+    "describe",
+    "explain",
+    "fields_of",
+    "lint",
+    "load_cases",
+    "may_overlap",
+    "path_text",
+    "run_cases",
+]

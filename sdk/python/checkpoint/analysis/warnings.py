@@ -1,0 +1,42 @@
+"""Everything worth a second look before a policy is published."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from checkpoint.analysis.findings import Finding
+from checkpoint.analysis.order import order_findings
+from checkpoint.analysis.traffic import Speller, Traffic, traffic_findings
+from checkpoint.policy import DEFAULT_APPROVER, Policy
+
+
+def lint(
+    policy: Policy, traffic: Traffic | None = None, groups: Mapping[str, int] | None = None
+) -> list[Finding]:
+    """The policy's warnings, in the order of its rules.
+
+    `traffic` maps each action seen to its field paths; a project with none yet is not judged by
+    it. `groups` maps each casefolded approver name to the number of people behind it.
+    """
+    findings = list(order_findings(policy.rules))
+    if traffic:
+        findings += traffic_findings(policy, traffic)
+    if groups is not None:
+        findings += _approver_findings(policy, groups)
+    return sorted(findings, key=lambda each: (each.rule is None, each.rule or 0))
+
+
+def _approver_findings(policy: Policy, groups: Mapping[str, int]) -> Iterator[Finding]:
+    speller, staffed = Speller(), [name for name, size in groups.items() if size]
+    for index, rule in enumerate(policy.rules):
+        if rule.verdict != "escalate":
+            continue
+        name, quorum = rule.to or DEFAULT_APPROVER, getattr(rule, "quorum", None)
+        size = groups.get(name.casefold(), 0)
+        if not size and name.casefold() != DEFAULT_APPROVER:
+            message = f'Nobody is behind the name "{name}", so its requests go to the admins.'
+            yield Finding("empty_approver", index, message + speller.hint(name, staffed))
+        elif size and quorum and quorum > size:
+            people = "1 person" if size == 1 else f"{size} people"
+            message = f'This rule needs {quorum} approvals, but "{name}" has only {people}.'
+            yield Finding("quorum_too_large", index, message)

@@ -1,0 +1,101 @@
+"""`checkpoint policy pull` and `push`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from contextlib import suppress
+from difflib import unified_diff
+
+from checkpoint.analysis import lint
+from checkpoint.cli import files
+from checkpoint.cli.exits import Exit, Failure
+from checkpoint.cli.remote import Answer, Refused, Remote
+from checkpoint.policy import Policy
+from checkpoint.policy_files import dump_policy, load_policy
+
+
+def format_of(path: str) -> str:
+    return "json" if path.lower().endswith(".json") else "yaml"
+
+
+def pull(options: argparse.Namespace) -> Exit:
+    """Save the live policy as a file."""
+    remote, path = Remote(options), options.file
+    answer = remote.call("GET", "policy")
+    version = _version(answer)
+    if path != "-" and not options.format:
+        # Writing the same policy again would only drop the file's comments.
+        with suppress(Failure):
+            if files.read(path, load_policy).to_dict() == answer.body:
+                print(f"{path} already holds version {version}.", file=sys.stderr)
+                return Exit.OK
+    files.write(path, dump_policy(answer.body, options.format or format_of(path)))
+    print(f"Pulled version {version} of {remote.project}.", file=sys.stderr)
+    return Exit.OK
+
+
+def push(options: argparse.Namespace) -> Exit:
+    """Publish a file as the live policy."""
+    policy, remote = files.read(options.file, load_policy), Remote(options)
+    base = files.read(options.base, load_policy) if options.base else None
+    if options.override is not None and not options.override.strip():
+        raise Failure("--override needs a reason, which is logged.")
+    version, live = _live(remote)
+    if live == policy:
+        print(f"Version {version} is already this policy. Nothing to publish.")
+        return Exit.OK
+    if options.if_match not in (None, version) or base not in (None, live):
+        message = f"Version {version} is live, and your change is not based on it. Pull it first."
+        raise Failure(message, Exit.FAILED)
+    for line in unified_diff(_lines(live), _lines(policy), "live", options.file, lineterm=""):
+        print(line)
+    for finding in lint(policy):
+        print(f"Warning, rule {(finding.rule or 0) + 1}: {finding.message}", file=sys.stderr)
+    if options.dry_run:
+        print("Nothing was published.")
+        return Exit.OK
+    answer = _publish(remote, policy, version, options)
+    if answer.status == 202:
+        print(f"Not live yet: waiting for a second admin. {answer.body.get('url', '')}".strip())
+        return Exit.WAITING
+    print(f"Published version {_version(answer)} of {remote.project}.")
+    return Exit.OK
+
+
+def _publish(remote: Remote, policy: Policy, version: int, options: argparse.Namespace) -> Answer:
+    query = {key: value for key in ("note", "override") if (value := getattr(options, key))}
+    body = json.dumps(policy.to_dict(), ensure_ascii=False).encode()
+    try:
+        return remote.call("PUT", "policy", body, query, {"If-Match": f'"{version}"'})
+    except Refused as error:
+        if error.status == 409 and error.reason != "stale_policy" and not options.override:
+            advice = "To publish anyway, pass --override REASON. The reason is logged."
+            raise Failure(f"{error}\n{advice}", error.code) from None
+        raise
+
+
+def _live(remote: Remote) -> tuple[int, Policy | None]:
+    try:
+        answer = remote.call("GET", "policy")
+    except Refused as error:
+        if error.status != 404:
+            raise
+        remote.call("GET", "members")  # Tells a project with no policy from no project.
+        return 0, None
+    return _version(answer), Policy.from_dict(answer.body)
+
+
+def _version(answer: Answer) -> int:
+    version = answer.headers.get("checkpoint-policy-version", "")
+    if not version.isdecimal():
+        raise Failure("The server's answer is not a Checkpoint policy.", Exit.NO_ACCESS)
+    return int(version)
+
+
+def _lines(policy: Policy | None) -> list[str]:
+    if policy is None:
+        return []
+    rules = [json.dumps(each.to_dict(), ensure_ascii=False) for each in policy.rules]
+    return [f"default: {policy.default}", *rules]
