@@ -86,7 +86,7 @@ def _count_history(project: Project, limit: Limit, now_us: int) -> None:
             if mine.filter(pk=meter.pk, first_number=meter.first_number).update(first_number=first):
                 _extend(meter.pk, found, backwards=True)
     newest = past.size_of(chain)
-    while (meter := mine.filter(last_number__lt=newest).first()) is not None:
+    while (meter := mine.first()) and meter.last_number is not None and meter.last_number < newest:
         last = min(newest, meter.last_number + past.CHUNK)
         found = list(past.shares(chain, limit.meter, meter.last_number + 1, last))
         with logged(project):

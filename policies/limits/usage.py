@@ -43,7 +43,7 @@ class Usage:
 
 
 def usage_of(chain: str, policy: Policy) -> list[Usage]:
-    meters = dict(Meter.objects.filter(last_number=None).values_list("key", "pk"))
+    meters = {meter.key: meter.pk for meter in Meter.objects.filter(last_number=None)}
     return [
         _usage(chain, position, rule, limit, meters[limit.meter.key])
         for position, rule in enumerate(policy.rules, 1)
@@ -117,6 +117,6 @@ def _name(chain: str, limit: Limit, meter_id: int, series: str, number: int) -> 
 
 
 def _decimal(number: Number) -> Decimal:
-    whole, part = divmod(int(abs(number) * LIMIT), LIMIT)
+    whole, part = divmod(abs(number.numerator) * LIMIT // number.denominator, LIMIT)
     text = f"{'-' if number < 0 else ''}{whole}.{part:0{MAX_DIGITS}}"
     return Decimal(text.rstrip("0"))

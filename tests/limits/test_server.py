@@ -148,3 +148,12 @@ def test_the_page_shows_how_much_is_used(acme, rival):
     sql.run("UPDATE ledger_entry SET content = NULL, salt = NULL")
     assert "Masked or erased" in viewer.get(url).text
     assert rival.browser(rival.admin).get(url).status_code == 404
+
+
+def test_masked_values_are_counted_live_but_their_stand_ins_never_are(acme):
+    acme.publish(cap('count("1h", password) > 1'))
+    verdicts = [pay(acme, 1, password=word) for word in ("hunter2", "other", "hunter2")]
+    assert verdicts == ["allow", "allow", "stop"]
+    assert "hunter2" not in acme.browser(acme.admin).get("/p/acme/policy/limits/").text
+    acme.publish(cap('total(amount, "1h", password) > 1'))
+    assert len(rows("reading")) == 2
