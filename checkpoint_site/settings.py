@@ -207,6 +207,7 @@ CELERY_BEAT_SCHEDULE = {
         ("notifications.tasks.sweep", 5, "live"),
         ("escalations.tasks.close_overdue", 5, "live"),
         ("gate.tasks.forget_answers", 30, "celery"),
+        ("policies.backtest.tasks.sweep", 5, "celery"),
         ("policies.limits.tasks.prune", 300, "celery"),
     ]
 }
@@ -219,3 +220,6 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }
+
+# Policy test cases are stored masked, and the masks belong to a layer above theirs.
+CHECKPOINT_CASE_MASKER = "gate.case_masking.masker"

@@ -8,6 +8,7 @@ urlpatterns = [
     path("", include("checkpoint_site.account_urls")),
     path("", include("escalations.urls")),
     path("", include("policies.urls")),
+    path("", include("policies.backtest.urls")),
     path("", include("policies.limits.urls")),
     path("", include("audit.urls")),
     path("", include("gate.urls")),

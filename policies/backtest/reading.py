@@ -1,0 +1,54 @@
+"""A stretch of the log's checks, a page at a time, so that no read holds a snapshot for long."""
+
+from collections.abc import Iterator
+
+from django.db import connection
+
+from ledger import sql
+from ledger.selectors import reading_damaged_text
+
+PAGE = 2000
+# Bounds a page's memory: longer contents are fetched one at a time.
+_LONG = 8192
+
+# What a check is to the request it belongs to. An escalation's checks are all one request.
+ALONE, ASKED, ASKED_AND_RAN, REPEAT, HALTED = range(5)
+
+# A policy may have a rule named Halt too. The gate's own reason tells a real halt from it.
+_HALT_REASON = b'"reason":"An admin has halted '
+_SAME_REQUEST = (
+    "SELECT 1 FROM ledger_entry other WHERE other.chain_id = e.chain_id "
+    "AND other.subject = e.subject"
+)
+# Joining a column to '' hides it from the planner, which must walk the number or subject index.
+_PAGE = f"""
+    SELECT number, time_us, action, agent, verdict = 'allow', subject,
+        CASE
+            WHEN rule = 'Halt' AND verdict = 'stop' AND {{finds}} > 0 THEN {HALTED}
+            WHEN subject IS NULL THEN {ALONE}
+            WHEN EXISTS ({_SAME_REQUEST} AND other.number < e.number) THEN {REPEAT}
+            WHEN EXISTS ({_SAME_REQUEST} AND other.verdict || '' = 'allow') THEN {ASKED_AND_RAN}
+            ELSE {ASKED}
+        END,
+        CASE WHEN length(content) > {_LONG} THEN '' ELSE content END
+    FROM ledger_entry e
+    WHERE chain_id = ? AND number BETWEEN ? AND ? AND kind || '' = 'check'
+    ORDER BY number
+"""
+
+
+def pages(chain: str, first: int, last: int) -> Iterator[tuple[int, list[sql.Row]]]:
+    """Yield the number reached, and rows of (number, time, action, agent, ran, subject, part,
+    content). Where the content is empty, `content_of` has it."""
+    finds = "instr(body, ?)" if connection.vendor == "sqlite" else "position(? IN body)"
+    statement = _PAGE.format(finds=finds)
+    for start in range(first, last + 1, PAGE):
+        end = min(start + PAGE - 1, last)
+        yield end, sql.run(statement, (_HALT_REASON, chain, start, end))
+
+
+def content_of(chain: str, number: int) -> str | None:
+    statement = "SELECT content FROM ledger_entry WHERE chain_id = ? AND number = ?"
+    with reading_damaged_text():
+        rows = sql.run(statement, (chain, number))
+    return rows[0][0] if rows else None

@@ -1,0 +1,216 @@
+"""The live policy and a draft, each with running totals of its own, over the same past checks.
+
+"Before" is the live policy replayed, not the verdict in the log, which may be an older version's.
+So every difference is the draft's doing, and an unchanged draft changes nothing.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+from time import monotonic
+from typing import Any
+
+import msgspec
+from checkpoint.action_index import ActionIndex
+from checkpoint.analysis import fields_of
+from checkpoint.limits import MemoryHistory
+from checkpoint.policy import Decision, Policy
+from django_scopes import scopes_disabled
+
+from ledger import sql
+from ledger.selectors import first_at
+from policies.backtest import reading
+from policies.backtest.changes import KEPT, change_between, policy_from
+from policies.backtest.models import Backtest
+from policies.backtest.reading import ASKED_AND_RAN, HALTED, REPEAT
+from policies.models import PolicyVersion
+from projects.selectors import approver_key
+
+DAY_US = 86_400_000_000
+REPORT_SECONDS = 0.4
+
+Path = tuple[str | int, ...]
+
+
+class _Content(msgspec.Struct, gc=False):
+    payload: dict[str, Any] | None
+    masked: tuple[Path, ...] = ()
+
+
+_decode = msgspec.json.Decoder(_Content, float_hook=Decimal).decode
+
+
+def _overlap(read: Path, masked: Path) -> bool:
+    # A position counted from the end of a list could be any of its items.
+    return all(
+        a == b or (isinstance(a, int) and a < 0 and isinstance(b, int))
+        for a, b in zip(read, masked, strict=False)
+    )
+
+
+class Side:
+    """One policy's run through history."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.history = MemoryHistory(policy) if policy.limits else None
+        self.approvals: Counter[tuple[str | None, int]] = Counter()
+        # Escalations that will be spent later, and that this policy would not have waited for.
+        self.settled: set[str] = set()
+        reads = [(index, fields_of(rule)) for index, rule in enumerate(policy.rules)]
+        self._reads = ActionIndex((rule.action for rule in policy.rules), reads)
+        self._first_blind = lru_cache(maxsize=1024)(self._find_blind)
+
+    def _find_blind(self, action: str, masked: tuple[Path, ...]) -> int | None:
+        for index, paths in self._reads.lookup(action):
+            if any(_overlap(path, hidden) for path in paths for hidden in masked):
+                return index
+        return None
+
+    def guessed(self, action: str, masked: tuple[Path, ...], decision: Decision) -> bool:
+        """Whether the deciding rule, or one that was tried before it, reads a masked value."""
+        blind = self._first_blind(action, masked)
+        return blind is not None and (decision.index is None or blind <= decision.index)
+
+
+class Replay:
+    def __init__(self, chain: str, live: Policy, draft: Policy) -> None:
+        self.chain = chain
+        self.before, self.after = Side(live), Side(draft)
+        self.limited = [(s, s.history) for s in (self.before, self.after) if s.history is not None]
+        self.same = dict.fromkeys(("allow", "escalate", "stop"), 0)
+        self.causes: Counter[tuple[str, int | None, int | None]] = Counter()
+        self.examples: dict[str, deque[tuple[int, int | None]]] = defaultdict(
+            lambda: deque(maxlen=KEPT)
+        )
+        self.left_out = dict.fromkeys(("erased", "masked", "repeats", "halted"), 0)
+
+    def _open(self, number: int, text: str | None) -> _Content | None:
+        try:
+            text = reading.content_of(self.chain, number) if text == "" else text
+            return _decode(text) if text else None
+        except (ValueError, RecursionError, ArithmeticError):
+            return None
+
+    def warm(self, rows: list[sql.Row]) -> None:
+        """Count what really ran before the period."""
+        for number, time_us, action, agent, ran, _, _, text in rows:
+            if ran:
+                self._count(time_us, action, self._open(number, text), agent)
+
+    def _count(
+        self,
+        time_us: int,
+        action: str,
+        content: _Content | None,
+        agent: str | None,
+        subject: str | None = None,
+    ) -> None:
+        for side, history in self.limited:
+            if subject in side.settled:
+                side.settled.remove(subject)
+            else:
+                history.advance(time_us)
+                history.record(action, content and content.payload or {}, agent)
+
+    def play(self, rows: list[sql.Row]) -> None:
+        old, new, limited, left_out = self.before, self.after, self.limited, self.left_out
+        live, draft, same = old.policy.evaluate, new.policy.evaluate, self.same
+        for number, time_us, action, agent, ran, subject, part, text in rows:
+            if part >= REPEAT:
+                left_out["halted" if part == HALTED else "repeats"] += 1
+                if ran and limited:
+                    self._count(time_us, action, self._open(number, text), agent, subject)
+                continue
+            content = self._open(number, text)
+            if content is not None:
+                for _, history in limited:
+                    history.advance(time_us)
+                payload, masked = content.payload, content.masked
+                before = live(action, payload, agent, old.history)
+                after = draft(action, payload, agent, new.history)
+            if content is None or (
+                masked
+                and (old.guessed(action, masked, before) or new.guessed(action, masked, after))
+            ):
+                left_out["masked" if content else "erased"] += 1
+                if ran:
+                    self._count(time_us, action, content, agent)
+                continue
+
+            for side, history in limited:
+                verdict = (before if side is old else after).verdict
+                # What would be escalated is taken to be approved if, and when, it really ran.
+                if verdict == "allow" or (ran and verdict == "escalate"):
+                    history.record(action, payload or {}, agent)
+                if part == ASKED_AND_RAN and verdict != "escalate":
+                    side.settled.add(subject)
+            if before.to:
+                old.approvals[before.to, time_us // DAY_US] += 1
+            if after.to:
+                new.approvals[after.to, time_us // DAY_US] += 1
+            if change := change_between(before, after):
+                self.causes[change, before.index, after.index] += 1
+                self.examples[change].append((number, after.index))
+            else:
+                same[before.verdict] += 1
+
+    def counts(self) -> dict[str, Any]:
+        changes: Counter[str] = Counter()
+        for (change, _, _), count in self.causes.items():
+            changes[change] += count
+        return {"same": self.same, "changes": changes, **self.left_out}
+
+    def details(self) -> dict[str, Any]:
+        approvers: dict[str, dict[str, Counter[int]]] = {}
+        for name, side in (("before", self.before), ("after", self.after)):
+            for (to, day), count in side.approvals.items():
+                sides = approvers.setdefault(
+                    approver_key(str(to)), {"before": Counter(), "after": Counter()}
+                )
+                sides[name][day] += count
+        return {
+            "causes": [[*cause, count] for cause, count in self.causes.most_common(50)],
+            "examples": {change: list(kept) for change, kept in self.examples.items()},
+            "approvers": [
+                {
+                    "name": name,
+                    "before": sides["before"].total(),
+                    "after": sides["after"].total(),
+                    "busiest": max(sides["after"].values(), default=0),
+                }
+                for name, sides in sorted(approvers.items())
+            ],
+        }
+
+
+def run(backtest_id: int) -> Iterator[dict[str, Any]]:
+    """The job. It reports its counts so far, and last of all the whole result."""
+    with scopes_disabled():
+        job = Backtest.objects.select_related("project").get(pk=backtest_id)
+        live = PolicyVersion.objects.get(project=job.project, number=job.live_version)
+    chain, first, last = job.project.chain_id, job.first_number, job.last_number
+    policies = policy_from(live.source), policy_from(job.source)
+    replay = Replay(chain, *policies)
+    began = reported = monotonic()
+
+    opening = sql.run(
+        "SELECT time_us FROM ledger_entry WHERE chain_id = ? AND number = ?", (chain, first)
+    )
+    start = first
+    if opening and (windows := [limit.window_us for p in policies for limit in p.limits]):
+        start = first_at(chain, max(0, opening[0][0] - max(windows)))
+
+    since_us = None
+    for step, low, high in ((replay.warm, start, first - 1), (replay.play, first, last)):
+        for reached, rows in reading.pages(chain, low, high):
+            step(rows)
+            if since_us is None and rows and reached >= first:
+                since_us = rows[0][1]
+            if monotonic() - reported > REPORT_SECONDS:
+                reported = monotonic()
+                percent = 100 * (reached - start) // (last - start + 1)
+                yield {"done": False, "percent": percent, "result": replay.counts()}
+    timing = {"since_us": since_us, "seconds": monotonic() - began}
+    yield {"done": True, "percent": 100, "result": replay.counts() | replay.details() | timing}

@@ -1,0 +1,148 @@
+"""Starting and ending backtests and shadows. A backtest changes nothing, so it is not logged."""
+
+import logging
+from datetime import timedelta
+from hashlib import sha256
+from typing import Any
+
+from checkpoint.policy import Policy
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django_scopes import scopes_disabled
+
+from ledger import clock
+from ledger.selectors import first_at
+from policies.backtest.changes import source_of
+from policies.backtest.models import UNFINISHED, Backtest, ShadowRun, Status
+from policies.limits import services as limits
+from policies.selectors import current_version
+from projects import jobs
+from projects.access import Actor, administering, logged, require_admin
+from projects.errors import Conflict, Invalid
+from projects.models import Project
+
+logger = logging.getLogger(__name__)
+
+RUNS_KEPT = 10
+ATTEMPTS = 2
+MAX_DAYS = 3650
+SILENCE = timedelta(seconds=jobs.PATIENCE + 30)
+
+
+def start_backtest(project: Project, policy: Policy, by: Actor, days: int | None = 30) -> Backtest:
+    """Replay the last `days`, or everything. It takes the place of one that is still running."""
+    if days is not None and not 1 <= days <= MAX_DAYS:
+        raise Invalid(f"Choose a period of 1 to {MAX_DAYS:,} days.", field="days")
+    since_us = clock.to_us(timezone.now() - timedelta(days=days)) if days else 0
+    first, source = first_at(project.chain_id, since_us), source_of(policy)
+    with administering(project, by) as log:
+        live = current_version()
+        if live is None:
+            raise Conflict("This project has no policy yet.", code="no_policy")
+        Backtest.objects.filter(status__in=UNFINISHED).update(status=Status.CANCELLED)
+        old = Backtest.objects.order_by("-pk").values_list("pk", flat=True)[RUNS_KEPT - 1 :]
+        Backtest.objects.filter(pk__in=list(old)).delete()
+        job: Backtest = Backtest.objects.create(
+            project=project,
+            author=by.user,
+            source=source,
+            live_version=live.number,
+            days=days,
+            first_number=first,
+            last_number=log.size,
+            created_at=log.now,
+            heard_at=log.now,
+        )
+    transaction.on_commit(lambda: _queue(job.pk))
+    return job
+
+
+def _queue(backtest_id: int) -> None:
+    from policies.backtest.tasks import run
+
+    try:
+        run.delay(backtest_id)
+    except Exception as error:
+        logger.warning("A backtest is delayed until the next sweep: %s", type(error).__name__)
+
+
+def cancel_backtest(project: Project, backtest_id: int, by: Actor) -> None:
+    with administering(project, by):
+        running = Backtest.objects.filter(pk=backtest_id, status__in=UNFINISHED)
+        running.update(status=Status.CANCELLED)
+
+
+class _Attempt:
+    """Follows one try at a backtest. Each write holds only if nothing has overtaken that try."""
+
+    def __init__(self, job: Backtest) -> None:
+        self._job = job
+        self._number = job.attempt
+
+    def _move(self, current: str, **values: Any) -> bool:
+        with logged(self._job.project) as log:
+            mine = Backtest.objects.filter(pk=self._job.pk, attempt=self._number, status=current)
+            return bool(mine.update(heard_at=log.now, **values))
+
+    def begin(self) -> bool:
+        claimed = self._move(Status.QUEUED, status=Status.RUNNING, attempt=self._number + 1)
+        self._number += 1
+        return claimed
+
+    def hear(self, report: Any) -> bool:
+        status = Status.DONE if report["done"] else Status.RUNNING
+        return self._move(
+            Status.RUNNING, status=status, percent=report["percent"], result=report["result"]
+        )
+
+    def died(self) -> None:
+        status = Status.QUEUED if self._number < ATTEMPTS else Status.FAILED
+        self._move(Status.RUNNING, status=status, percent=0, result=None)
+
+
+def _across_projects(condition: Q) -> list[Backtest]:
+    with scopes_disabled():
+        found = Backtest.objects.filter(condition).select_related("project")
+        return list(found.defer("source", "result").order_by("pk"))
+
+
+def launch(backtest_id: int) -> None:
+    for job in _across_projects(Q(pk=backtest_id, status=Status.QUEUED)):
+        jobs.start("policies.backtest.replay.run", [job.pk], _Attempt(job))
+
+
+def sweep() -> None:
+    """Recover the jobs whose server died, and start those that are waiting."""
+    for job in _across_projects(Q(status=Status.RUNNING, heard_at__lt=timezone.now() - SILENCE)):
+        _Attempt(job).died()
+    for job in _across_projects(Q(status=Status.QUEUED)):
+        launch(job.pk)
+
+
+def start_shadow(project: Project, policy: Policy, by: Actor) -> ShadowRun:
+    """Run this beside the live policy, in place of any earlier shadow and its findings."""
+    source = source_of(policy)
+    require_admin(project, by)
+    limits.prepare(project, policy)
+    with administering(project, by) as log:
+        limits.activate(log, project, policy, slot="shadow")
+        ShadowRun.objects.all().delete()
+        data = {"rules": len(policy.rules), "sha256": sha256(source.encode()).hexdigest()}
+        run: ShadowRun = ShadowRun.objects.create(
+            project=project,
+            author=by.user,
+            source=source,
+            first_number=log.append("shadow.started", by.id, data=data),
+            started_at=log.now,
+        )
+        return run
+
+
+def stop_shadow(project: Project, by: Actor) -> None:
+    """Its findings stay until the next shadow starts."""
+    with administering(project, by) as log:
+        running = ShadowRun.objects.filter(stopped_at=None)
+        if running.exists():
+            limits.activate(log, project, None, slot="shadow")
+            running.update(stopped_at=log.now, last_number=log.append("shadow.stopped", by.id))

@@ -1,0 +1,173 @@
+from datetime import timedelta
+
+import pytest
+from checkpoint import Policy
+from django.utils import timezone
+from django_scopes import scope
+
+from gate import halts
+from ledger import clock
+from ledger.selectors import entries_of
+from ledger.services import seal
+from policies.backtest import replay, report, services
+from policies.backtest.models import Backtest
+from policies.starter import starter_policy
+from projects.access import OPERATOR, logged
+from tests.support.world import LARGE
+
+HOUR = 3_600_000_000
+
+
+def pay(when, verdict="stop", **more):
+    return {"action": "transfer_funds", "when": when, "verdict": verdict, **more}
+
+
+def queued(world, *rules, days=None):
+    return services.start_backtest(world.project, Policy(rules), OPERATOR, days)
+
+
+def fresh(job):
+    with scope(project=job.project):
+        return Backtest.objects.get(pk=job.pk)
+
+
+def backtest(world, *rules, days=None):
+    job = queued(world, *rules, days=days)
+    services.launch(job.pk)
+    return fresh(job).result
+
+
+def logged_check(world, content, rule=None, verdict="allow"):
+    with logged(world.project) as log:
+        return log.append_check(
+            "key:k", None, "transfer_funds", verdict, rule, "", 1, None, seal(content)
+        )
+
+
+def test_changes_are_counted_and_kept_without_payloads(acme, rival):
+    for amount in (10, 2000, 6000, 80000):
+        acme.check("transfer_funds", {"amount": amount, "recipient": "Northwind"})
+    acme.check("export_records", {"pii_rows": 45000})
+    rival.check("transfer_funds", {"amount": 6000})
+    result = backtest(acme, pay("amount > 5000"), pay("amount > 1000", "escalate", to="Ops"))
+    assert result["changes"] == dict.fromkeys(
+        ["allow-escalate", "allow-stop", "escalate-stop", "stop-allow"], 1
+    )
+    assert [(a["name"], a["before"], a["after"]) for a in result["approvers"]] == [
+        ("cfo", 1, 0),
+        ("ops", 0, 1),
+    ]
+    assert "Northwind" not in str(result)
+
+
+def test_before_is_the_live_policy_and_not_an_older_verdict(acme):
+    acme.check("transfer_funds", {"amount": 6000})
+    acme.publish(pay("amount > 5000"))
+    result = backtest(acme, pay("amount > 5000"))
+    assert (result["changes"], result["same"]["stop"]) == ({}, 1)
+
+
+def test_an_escalation_is_one_request_however_often_it_is_asked(acme):
+    first = acme.escalate()
+    acme.escalate()
+    acme.vote(first)
+    acme.check("transfer_funds", LARGE)
+    result = backtest(acme, pay("amount > 25000", "escalate", to="board"))
+    assert (result["changes"], result["repeats"]) == ({"escalate-escalate": 1}, 2)
+    assert backtest(acme, pay("amount > 25000", "escalate", to="CFO"))["changes"] == {}
+
+
+@pytest.mark.parametrize("others", [[], [pay("amount > 25000", "escalate", to="cfo")]])
+def test_an_approved_request_counts_once_towards_a_limit(acme, others):
+    acme.vote(acme.escalate())
+    acme.check("transfer_funds", LARGE)
+    for _ in range(3):
+        acme.check("transfer_funds", {"amount": 10000})
+    result = backtest(acme, pay('total(amount, "24h") > 100000'), *others)
+    assert result["changes"]["allow-stop"] == 1
+
+
+def test_limits_replay_in_time_order_warmed_by_the_window_before(acme, monkeypatch):
+    start = clock.now_us()
+    for hours, amount in [(0, 60), (10, 60), (11, 40), (25, 60)]:
+        monkeypatch.setattr(clock, "now_us", lambda hours=hours: start + hours * HOUR)
+        acme.check("transfer_funds", {"amount": amount})
+    monkeypatch.setattr(timezone, "now", lambda: clock.to_datetime(start + 26 * HOUR))
+    result = backtest(acme, pay('total(amount, "24h") > 100'), days=1)
+    assert result["examples"] == {"allow-stop": [[acme.entries(kind="check")[1].number, 0]]}
+    assert result["same"]["allow"] == 2
+
+
+@pytest.mark.parametrize(
+    "rules, unknown",
+    [
+        ([pay('card.number == "4"')], 1),
+        ([pay("len(card) > 1")], 1),
+        ([pay('card.number == "4"', "allow"), pay("amount > 5")], 1),
+        ([pay("amount > 5"), pay('card.number == "4"')], 0),
+        ([pay('card.brand == "visa"')], 0),
+        ([pay('card.number == "4"', action="other")], 0),
+    ],
+)
+def test_a_masked_value_matters_only_to_a_rule_that_could_decide(acme, rules, unknown):
+    payload = {"amount": 10, "card": {"number": "****", "brand": "visa"}}
+    logged_check(acme, {"payload": payload, "masked": [["card", "number"]]})
+    assert backtest(acme, *rules)["masked"] == unknown
+
+
+def test_erased_halted_and_long_checks(acme):
+    erased = logged_check(acme, {"payload": {"amount": 10}})
+    entries_of(acme.project.chain_id).filter(number=erased).update(content=None, salt=None)
+    logged_check(acme, {"payload": {"amount": 1}}, "Halt", "stop")
+    acme.check("transfer_funds", {"amount": 10, "memo": "x" * 20000})
+    halts.halt(acme.project, "A drill", OPERATOR)
+    acme.check("transfer_funds", {"amount": 10})
+    result = backtest(acme, pay("amount > 5"))
+    assert (result["erased"], result["halted"], result["changes"]) == (1, 1, {"allow-stop": 1})
+    assert report.summary(result)["total"] == 3
+
+
+def test_examples_are_bounded_and_counts_are_not(acme, monkeypatch):
+    monkeypatch.setattr(replay, "KEPT", 2)
+    monkeypatch.setattr(replay.reading, "PAGE", 2)
+    for _ in range(5):
+        acme.check("transfer_funds", {"amount": 10})
+    result = backtest(acme, pay("amount > 5"))
+    assert (result["changes"]["allow-stop"], len(result["examples"]["allow-stop"])) == (5, 2)
+
+
+def test_a_cancelled_job_ends_at_its_next_report(acme, monkeypatch):
+    job = queued(acme)
+
+    def run(_):
+        yield {"done": False, "percent": 40, "result": None}
+        services.cancel_backtest(acme.project, job.pk, OPERATOR)
+        yield {"done": True, "percent": 100, "result": {}}
+
+    monkeypatch.setattr(replay, "run", run)
+    services.launch(job.pk)
+    assert (fresh(job).status, fresh(job).percent) == ("cancelled", 40)
+
+
+@pytest.mark.parametrize("attempt, status", [(1, "done"), (2, "failed")])
+def test_a_dead_job_is_tried_once_more(acme, attempt, status):
+    job = queued(acme, *starter_policy().rules)
+    with scope(project=acme.project):
+        Backtest.objects.update(status="running", attempt=attempt)
+        services.sweep()
+        assert fresh(job).status == "running"
+        Backtest.objects.update(heard_at=timezone.now() - timedelta(minutes=5))
+    services.sweep()
+    assert fresh(job).status == status
+
+
+def test_the_pages_start_a_job_and_show_its_findings_to_admins_only(acme):
+    acme.check("transfer_funds", {"amount": 10, "recipient": "<b>Northwind"})
+    admin, url = acme.browser(acme.admin), "/p/acme/policy/backtest/"
+    assert admin.post(f"{url}start/", {"period": "-1"}).status_code == 400
+    assert "Starting" in admin.post(f"{url}start/", {"period": "7"}, follow=True).text
+    backtest(acme, pay("amount > 5"))
+    page = admin.get(url).text
+    assert "This draft changes <b>1</b> of 1 check" in page and "&lt;b&gt;Northwind" in page
+    assert "The draft has changed" in admin.get(f"{url}panel/").text
+    assert acme.browser(acme.viewer).post(f"{url}start/").status_code == 403

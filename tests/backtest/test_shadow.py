@@ -1,0 +1,54 @@
+import pytest
+from checkpoint import Policy
+from django_scopes import scope
+
+from policies.backtest import report, services, shadow
+from projects.access import OPERATOR
+from tests.support.world import LARGE
+
+
+def start(world, when):
+    rule = {"action": "transfer_funds", "when": when, "verdict": "stop"}
+    return services.start_shadow(world.project, Policy([rule]), OPERATOR)
+
+
+def findings(world, run):
+    with scope(project=world.project):
+        return report.shadow_findings(run, world.project.chain_id)
+
+
+def test_a_shadow_lists_differences_and_enforces_nothing(acme, monkeypatch):
+    monkeypatch.setattr(shadow, "KEPT", 2)
+    run = start(acme, "amount > 5")
+    verdicts = {acme.check("transfer_funds", {"amount": n})["verdict"] for n in (1, 6, 7, 8)}
+    found, examples = findings(acme, run)
+    assert (verdicts, found["total"], found["changed"], len(examples)) == ({"allow"}, 4, 3, 2)
+    admin, url = acme.browser(acme.admin), "/p/acme/policy/shadow/"
+    admin.post(url, {"stop": ""})
+    acme.check("transfer_funds", {"amount": 9})
+    assert "differs on <b>3</b> of 4 checks" in admin.get(url).text
+    assert len(acme.entries(kind__startswith="shadow.")) == 2
+
+
+def test_one_request_differs_once(acme):
+    run = start(acme, "amount > 5")
+    acme.escalate()
+    acme.vote(acme.escalate())
+    acme.check("transfer_funds", LARGE)
+    assert findings(acme, run)[0]["changed"] == 1
+
+
+def test_a_shadow_has_running_limits_and_sees_masked_values(acme):
+    acme.check("transfer_funds", {"amount": 60})
+    run = start(acme, 'total(amount, "1h") > 100 and password == "x"')
+    for _ in range(2):
+        acme.check("transfer_funds", {"amount": 40, "password": "x"})
+    assert [e[0] for e in findings(acme, run)[1]] == [acme.entries(kind="check")[-1].number]
+
+
+@pytest.mark.parametrize("part", ["_TABLE", "change_between", "policy_from"])
+def test_a_broken_shadow_cannot_fail_a_check(acme, monkeypatch, caplog, part):
+    start(acme, "amount > 5")
+    monkeypatch.setattr(shadow, part, "no_such_thing")
+    assert acme.check("transfer_funds", {"amount": 6})["verdict"] == "allow"
+    assert len(acme.entries(kind="check")) == 1 and "shadow comparison was skipped" in caplog.text
