@@ -19,13 +19,38 @@ class Request(NamedTuple):
 def sample_policy() -> Policy:
     return Policy(
         [
-            rule("transfer_funds", when="amount > 250000", verdict="stop"),
-            rule("transfer_funds", when="amount > 25000", verdict="escalate", to="cfo"),
-            rule("issue_refund", when='total(amount, "1h") > 30000', verdict="stop"),
-            rule("issue_refund", when="amount > 500", verdict="escalate", to="support"),
-            rule("export_records", when="pii_rows > 10000", verdict="stop"),
-            rule("deploy", when='environment == "production"', verdict="escalate", to="on-call"),
-            rule("db.drop_*", verdict="stop"),
+            rule("transfer_funds", when="amount > 250000", verdict="stop", name="Transfer cap"),
+            rule(
+                "transfer_funds",
+                when="amount > 25000",
+                verdict="escalate",
+                to="cfo",
+                name="Large transfers",
+            ),
+            rule(
+                "issue_refund",
+                when='total(amount, "1h") > 30000',
+                verdict="stop",
+                name="Hourly refund cap",
+            ),
+            rule(
+                "issue_refund",
+                when="amount > 500",
+                verdict="escalate",
+                to="support",
+                name="Large refunds",
+            ),
+            rule(
+                "export_records", when="pii_rows > 10000", verdict="stop", name="Bulk personal data"
+            ),
+            rule(
+                "deploy",
+                when='environment == "production"',
+                verdict="escalate",
+                to="on-call",
+                name="Production deploys",
+            ),
+            rule("db.drop_*", verdict="stop", name="No dropping data"),
         ]
     )
 

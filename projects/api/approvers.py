@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from projects import selectors, validation
 from projects.api.base import ProjectView
 from projects.api.inputs import Strict, Text
+from projects.api.proposal_format import PROPOSED
 from projects.errors import NotFound
 from projects.models import Approver
 from projects.services.approvers import set_approvers
@@ -65,7 +66,7 @@ class ApproverDetail(ProjectView):
         operation_id="set_approver",
         summary="Say who stands behind an approver name",
         request=ApproverPeopleSerializer,
-        responses=ApproverSerializer,
+        responses={200: ApproverSerializer, **PROPOSED},
     )
     def put(self, request: Request, slug: str, name: str) -> Response:
         emails = self.read(ApproverPeopleSerializer)["members"]
@@ -73,7 +74,9 @@ class ApproverDetail(ProjectView):
         return Response(_describe([name])[0])
 
     @extend_schema(
-        operation_id="remove_approver", summary="Remove an approver name", responses={204: None}
+        operation_id="remove_approver",
+        summary="Remove an approver name",
+        responses={204: None, **PROPOSED},
     )
     def delete(self, request: Request, slug: str, name: str) -> Response:
         _existing(name)

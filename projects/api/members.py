@@ -7,6 +7,7 @@ from projects import selectors
 from projects.api.base import ProjectView
 from projects.api.inputs import Choice, Strict, Text
 from projects.api.keys import NO_STORE
+from projects.api.proposal_format import PROPOSED
 from projects.models import Membership, Role
 from projects.services import invitations, members
 
@@ -51,7 +52,7 @@ class Inviting(ProjectView):
     @extend_schema(
         summary="Invite someone, and get the link to send them",
         request=NewInvitationSerializer,
-        responses={201: InvitationWithLinkSerializer},
+        responses={201: InvitationWithLinkSerializer, **PROPOSED},
     )
     def post(self, request: Request, slug: str) -> Response:
         body = self.read(NewInvitationSerializer)
@@ -87,7 +88,7 @@ class MemberDetail(ProjectView):
         operation_id="change_role",
         summary="Change a member's role",
         request=RoleSerializer,
-        responses=MemberSerializer,
+        responses={200: MemberSerializer, **PROPOSED},
     )
     def patch(self, request: Request, slug: str, member: str) -> Response:
         role = self.read(RoleSerializer)["role"]
@@ -95,7 +96,9 @@ class MemberDetail(ProjectView):
         return Response(MemberSerializer(changed).data)
 
     @extend_schema(
-        operation_id="remove_member", summary="Remove a member, or leave", responses={204: None}
+        operation_id="remove_member",
+        summary="Remove a member, or leave",
+        responses={204: None, **PROPOSED},
     )
     def delete(self, request: Request, slug: str, member: str) -> Response:
         members.remove_member(self.project, member, self.actor)

@@ -22,3 +22,7 @@ class ProposalSerializer(serializers.Serializer):
 
 class ProposedSerializer(serializers.Serializer):
     proposal = ProposalSerializer()
+
+
+# For the `responses` of a guarded route.
+PROPOSED = {202: ProposedSerializer}
