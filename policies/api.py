@@ -84,6 +84,11 @@ class LivePolicy(ProjectView):
         parameters=[
             OpenApiParameter("note", str, description="What changed, and why."),
             OpenApiParameter(
+                "override",
+                str,
+                description="Why to publish although test cases fail. It is logged.",
+            ),
+            OpenApiParameter(
                 "If-Match", str, "header", description="Answer 409 unless this ETag is still live."
             ),
             *_VERSION_HEADERS,
@@ -97,7 +102,12 @@ class LivePolicy(ProjectView):
         if not isinstance(policy, Policy):
             raise Invalid("The body is empty. Send the policy file.", code="invalid_policy")
         note, based_on = request.query_params.get("note", ""), _based_on(request)
-        return _file(publish(self.project, policy, self.actor, note=note, based_on=based_on))
+        override = request.query_params.get("override", "")
+        return _file(
+            publish(
+                self.project, policy, self.actor, note=note, based_on=based_on, override=override
+            )
+        )
 
 
 def _based_on(request: Request) -> int | None:

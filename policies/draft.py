@@ -1,33 +1,53 @@
-"""A policy being edited. It travels with the form, and may be invalid until it is published."""
-
-from typing import Literal
+"""A policy being edited. It travels with the form, so a conflict never costs what was typed."""
 
 import msgspec
 from checkpoint import Policy, PolicyError
 from checkpoint.errors import Problem
+from checkpoint.policy_files import load_policy
 from checkpoint.rules import Rule
 
+from policies import yaml_text
+from policies.fields import COMMENT, FIELDS
 from policies.models import PolicyVersion
+from policies.yaml_text import Sheet, Typed
 from projects.errors import Invalid
 
-Key = Literal["action", "when", "verdict", "to", "name", "reason", "expires"]
-Typed = dict[Key, str]
+_ESCALATIONS_ONLY = {field.key for field in FIELDS if field.escalations_only}
 
 
-class Draft(msgspec.Struct):
-    based_on: int
-    default: str
-    rules: list[Typed]
+class Draft(Sheet):
+    """`text` is what is saved and published. The rows are a view of it."""
+
+    text: str = ""
+    based_on: int = 0
+    revision: int = 0
+    as_yaml: bool = False
     # The rule whose fields are showing, and the page of a long policy.
     editing: int | None = None
     page: int = 0
 
     @classmethod
     def of(cls, version: PolicyVersion | None) -> "Draft":
-        if version is None:
-            return cls(0, "allow", [])
-        document = version.document
-        return cls(version.number, document["default"], document["rules"])
+        draft = cls(based_on=version.number if version else 0)
+        draft.retype(text_of(version))
+        return draft
+
+    def retype(self, text: str) -> str:
+        """Take new YAML. If rows cannot show it, stay with the YAML and return why."""
+        self.text, self.editing = text, None
+        try:
+            sheet = yaml_text.read(text)
+        except PolicyError as error:
+            self.as_yaml, self.rules = True, []
+            return str(error)
+        self.default, self.rules = sheet.default, sheet.rules
+        self.heading, self.ending = sheet.heading, sheet.ending
+        return ""
+
+    def rewrite(self) -> None:
+        """Bring the text up to date with the rows."""
+        rules = [_shown(typed) for typed in self.rules]
+        self.text = yaml_text.write(Sheet(self.default, rules, self.heading, self.ending))
 
     @classmethod
     def loads(cls, text: str) -> "Draft":
@@ -42,12 +62,8 @@ class Draft(msgspec.Struct):
     def dumps(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    @property
-    def document(self) -> dict[str, object]:
-        return {"default": self.default, "rules": [meant(typed) for typed in self.rules]}
-
     def policy(self) -> Policy:
-        return Policy.from_dict(self.document)
+        return load_policy(self.text.encode())
 
     def add(self) -> int:
         self.rules.append({"verdict": "escalate"})
@@ -68,15 +84,28 @@ class Draft(msgspec.Struct):
         return other
 
 
-def meant(typed: Typed) -> Typed:
-    """Drop the fields that the form hides. The draft keeps them, in case the verdict goes back."""
-    hidden = () if typed.get("verdict") == "escalate" else ("to", "expires")
+def text_of(version: PolicyVersion | None) -> str:
+    if version is None:
+        return yaml_text.write(Sheet())
+    return version.text or yaml_text.text_of(version.document)
+
+
+def _shown(typed: Typed) -> Typed:
+    """Drop the fields that the form hides. The rows keep them, in case the verdict goes back."""
+    hidden = _ESCALATIONS_ONLY if typed.get("verdict") in ("allow", "stop") else ()
     return {key: value for key, value in typed.items() if key not in hidden}
 
 
-def problems_of(typed: Typed) -> list[Problem]:
+def meant(typed: Typed) -> Typed:
+    return {key: value for key, value in _shown(typed).items() if key != COMMENT}
+
+
+def judge(typed: Typed) -> tuple[Rule | None, list[Problem]]:
     try:
-        Rule.from_dict(meant(typed))
+        return Rule.from_dict(meant(typed)), []
     except PolicyError as error:
-        return error.problems
-    return []
+        return None, error.problems
+
+
+def problems_of(typed: Typed) -> list[Problem]:
+    return judge(typed)[1]

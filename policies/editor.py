@@ -3,22 +3,28 @@
 from dataclasses import dataclass
 from typing import Any
 
-from checkpoint.policy import DEFAULT_APPROVER
+from checkpoint.analysis import describe
 
-from policies.draft import Draft, Typed, meant, problems_of
+from policies.draft import Draft, judge, meant, problems_of
+from policies.fields import COMMENT
 from policies.forms import RuleForm, explain
-from projects.selectors import people_behind
+from policies.yaml_text import Typed
 
 RULES_PER_PAGE = 100
 
 
-@dataclass(frozen=True)
+@dataclass
 class Row:
     index: int
     rule: Typed
     errors: list[str]
     form: RuleForm | None
-    unrouted: bool
+    comment: str
+    words: str
+    label: str
+    # How many recent checks it decided; None for a rule that is not live.
+    fired: int | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def press(draft: Draft, button: str, index: int | None) -> str:
@@ -59,16 +65,11 @@ def listing(draft: Draft, *, judge_open_rule: bool = True) -> dict[str, Any]:
     shown = draft.rules[start : start + RULES_PER_PAGE]
     if draft.editing not in range(start, start + len(shown)):
         draft.editing = None
-    names = {typed["to"] for typed in shown if typed.get("to", "\n").isprintable()}
-    nobody = {name for name in names - {DEFAULT_APPROVER} if not people_behind(name)}
-    rows = [
-        Row(
-            index,
-            meant(typed),
-            [explain(problem) for problem in problems_of(typed)],
-            RuleForm.showing(typed, judged=judge_open_rule) if index == draft.editing else None,
-            meant(typed).get("to") in nobody,
-        )
-        for index, typed in enumerate(shown, start)
-    ]
+    rows = []
+    for index, typed in enumerate(shown, start):
+        rule, problems = judge(typed)
+        form = RuleForm.showing(typed, judged=judge_open_rule) if index == draft.editing else None
+        errors = [explain(problem) for problem in problems]
+        words, label = (describe(rule), rule.label) if rule else ("", "")
+        rows.append(Row(index, meant(typed), errors, form, typed.get(COMMENT, ""), words, label))
     return {"draft": draft, "rows": rows, "pages": pages}

@@ -1,57 +1,109 @@
-"""The editor's controls. The SDK alone judges a rule, so these forms only draw and collect."""
+"""The workbench's controls. The SDK alone judges a rule, so its form only draws and collects."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any
 
 from checkpoint.errors import Problem
 from django import forms
 
-from policies.draft import Key, Typed, problems_of
+from ledger import exact_json
+from policies.draft import problems_of
+from policies.fields import FIELDS, VERDICTS, Field
+from policies.yaml_text import Typed
 
-VERDICTS = [("allow", "Allow"), ("escalate", "Ask for approval"), ("stop", "Stop")]
 _CODE = {"class": "mono", "autocapitalize": "none", "autocomplete": "off", "spellcheck": "false"}
+MAX_PAYLOAD_DEPTH = 64
 
 
-def _text(label: str, help_text: str, widget: forms.Widget | None = None) -> forms.CharField:
-    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+def _widget(field: Field, value: str) -> forms.Widget:
+    if field.choices:
+        # A wrong value stays on offer, or merely opening the rule would turn it into the first.
+        odd = [] if value in dict(field.choices) else [(value, value)]
+        return forms.Select(choices=[*field.choices, *odd])
+    attrs: dict[str, Any] = dict(_CODE) if field.code else {}
+    if field.suggestions:
+        attrs["list"] = f"suggested-{field.suggestions}"
+    return forms.Textarea(attrs | {"rows": field.lines}) if field.lines else forms.TextInput(attrs)
 
 
 class RuleForm(forms.Form):
-    action = _text("Action", "A name, or a pattern such as db.*", forms.TextInput(_CODE))
-    when = _text(
-        "Condition",
-        'Such as amount > 25000 and currency == "USD". Leave it empty to match every call.',
-        forms.Textarea(_CODE | {"rows": 2}),
-    )
-    verdict = forms.CharField(required=False, widget=forms.Select(choices=VERDICTS))
-    to = _text("Approver", "Such as cfo. If empty, the admins.", forms.TextInput(_CODE))
-    expires = _text("Expires after", "Such as 30m or 7d. If empty, 24h.", forms.TextInput(_CODE))
-    name = _text("Name", "Optional. Shown to approvers and in the log.")
-    reason = _text("Reason", "Optional. What the agent is told.", forms.Textarea({"rows": 1}))
-
     @classmethod
     def showing(cls, typed: Typed, *, judged: bool) -> "RuleForm":
-        form = cls(dict(typed.items()))
+        form = cls({field.name: typed.get(field.key, "") for field in FIELDS})
+        for field in FIELDS:
+            widget = _widget(field, typed.get(field.key, ""))
+            form.fields[field.name] = forms.CharField(
+                label=field.label, help_text=field.help, required=False, widget=widget
+            )
         for problem in problems_of(typed) if judged else ():
-            form.add_error(problem.field, explain(problem))
+            form.add_error(
+                problem.field if problem.field in form.fields else None, explain(problem)
+            )
             if problem.column:
                 form.fields["when"].widget.attrs["data-column"] = problem.column
         return form
+
+    def layout(self) -> list[tuple[forms.BoundField, str]]:
+        """Each control, with the classes of its wrapper."""
+        return [
+            (self[field.name], "wide" * bool(field.lines) + " if-escalate" * field.escalations_only)
+            for field in FIELDS
+        ]
 
 
 class PublishForm(forms.Form):
     default = forms.ChoiceField(label="If no rule matches", choices=VERDICTS)
     note = forms.CharField(label="Note on what changed", required=False)
+    override = forms.CharField(
+        label="Reason to publish anyway", help_text="It goes in the audit log.", required=False
+    )
+
+
+class TrialForm(forms.Form):
+    action = forms.CharField(
+        max_length=256, widget=forms.TextInput(_CODE | {"list": "suggested-actions"})
+    )
+    agent_id = forms.CharField(
+        label="Agent (optional)", max_length=256, required=False, widget=forms.TextInput(_CODE)
+    )
+    payload = forms.CharField(
+        help_text='JSON, such as {"amount": 80000}.',
+        max_length=2**20,
+        required=False,
+        widget=forms.Textarea(_CODE | {"rows": 7}),
+    )
+    name = forms.CharField(label="Name of the test case", max_length=200, required=False)
+    expected = forms.ChoiceField(
+        label="It must get", choices=[("", "The verdict above"), *VERDICTS], required=False
+    )
+
+    def clean_payload(self) -> dict[str, Any]:
+        try:
+            payload = exact_json.loads(self.cleaned_data["payload"].lstrip("\ufeff") or "{}")
+        except ValueError as error:
+            raise forms.ValidationError(f"The payload is not valid JSON: {error}.") from None
+        if not isinstance(payload, dict):
+            raise forms.ValidationError('The payload must be an object, such as {"amount": 5}.')
+        level: list[Any] = [payload]
+        for _ in range(MAX_PAYLOAD_DEPTH):
+            inside = (each.values() if isinstance(each, dict) else each for each in level)
+            level = [item for items in inside for item in items if isinstance(item, dict | list)]
+        if level:
+            raise forms.ValidationError(f"A payload is at most {MAX_PAYLOAD_DEPTH} levels deep.")
+        return payload
 
 
 def explain(problem: Problem) -> str:
     return f"Column {problem.column}: {problem.message}" if problem.column else problem.message
 
 
-def typed_rule(data: Mapping[str, Any]) -> Typed:
-    typed: Typed = {}
-    for key in get_args(Key):
-        text = data.get(key, "").replace("\r\n", "\n").strip()
-        if text:
-            typed[key] = text
+def typed_rule(data: Mapping[str, Any], before: Typed) -> Typed:
+    """The open rule as it was sent. Keys that have no control are kept."""
+    typed = dict(before)
+    for field in FIELDS:
+        text = data.get(field.name, "").replace("\r\n", "\n").strip()
+        if not text:
+            typed.pop(field.key, None)
+        elif text != before.get(field.key, "").strip():
+            typed[field.key] = text
     return typed

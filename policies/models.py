@@ -12,6 +12,8 @@ class PolicyVersion(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     number = models.PositiveIntegerField()
     source = models.TextField()
+    # The same policy as its author wrote it, with comments. Empty if it did not come as text.
+    text = models.TextField(default="", db_default="")
     author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     entry_number = models.BigIntegerField()
     created_at = models.DateTimeField()

@@ -38,5 +38,7 @@ def with_notes(chain: str, versions: Sequence[PolicyVersion]) -> list[tuple[Poli
 
 
 def recent_versions(limit: int, before: int | None = None) -> list[PolicyVersion]:
-    versions = PolicyVersion.objects.select_related("author").defer("source").order_by("-number")
+    versions = (
+        PolicyVersion.objects.select_related("author").defer("source", "text").order_by("-number")
+    )
     return list((versions.filter(number__lt=before) if before else versions)[:limit])

@@ -1,22 +1,44 @@
 import json
 from hashlib import sha256
+from typing import Any
 
 from checkpoint.policy import Policy
+from django.db.models import F
+from django_scopes import scope
 
-from policies.models import PolicyVersion
-from policies.selectors import current_version
-from projects import validation
-from projects.access import Actor, administering
-from projects.errors import Conflict
+from policies import cases, diffs
+from policies.limits import services as limits
+from policies.models import PolicyVersion, SavedDraft
+from policies.selectors import current_version, policy_of, version_numbered
+from projects import review, validation
+from projects.access import Actor, administering, require_admin
+from projects.errors import Conflict, NotFound
 from projects.models import Project
 
 
 def publish(
-    project: Project, policy: Policy, by: Actor, *, note: str = "", based_on: int | None = None
+    project: Project,
+    policy: Policy,
+    by: Actor,
+    *,
+    note: str = "",
+    based_on: int | None = None,
+    override: str = "",
+    text: str = "",
 ) -> PolicyVersion:
-    """Make this the live policy. With `based_on`, refuse if another version came since that one."""
-    note = validation.prose(note, "note")
-    source = json.dumps(policy.to_dict(), ensure_ascii=False)
+    """Make this the live policy. With `based_on`, refuse if another version came since that one.
+
+    `override` is the reason to publish although test cases fail. `text` is the policy as written.
+    """
+    note, override = validation.prose(note, "note"), validation.prose(override, "override")
+    document = policy.to_dict()
+    source = json.dumps(document, ensure_ascii=False)
+    require_admin(project, by)
+    with scope(project=project):
+        # Both are slow for a long policy, and checks wait while the lock is held.
+        compared = current_version()
+        changes = diffs.against(compared, document)
+        limits.prepare(project, policy)
     with administering(project, by) as log:
         current = current_version()
         live = current.number if current else 0
@@ -24,10 +46,35 @@ def publish(
             raise Conflict(
                 f"Version {live} was published while you were editing.", code="stale_policy"
             )
+        failing = _failing_cases(policy, override)
+        summary = f"Publish version {live + 1} of the policy"
+        if failing:
+            summary += f", overriding failing test cases ({len(failing)})"
+        # A proposal names the version that it replaces, so its diff stays true until it is applied.
+        arguments = {
+            "source": source,
+            "note": note,
+            "based_on": live,
+            "override": override,
+            "text": text,
+        }
+        if current != compared:
+            changes = diffs.against(current, document)
+        review.require_review(log, project, by, "policy.publish", arguments, summary, changes)
+        subject = f"policy:{live + 1}"
+        if failing:
+            data = {"version": live + 1, "cases": failing}
+            log.append(
+                "policy.cases_overridden",
+                by.id,
+                subject=subject,
+                data=data,
+                content={"reason": override},
+            )
         entry_number = log.append(
             "policy.published",
             by.id,
-            subject=f"policy:{live + 1}",
+            subject=subject,
             data={
                 "version": live + 1,
                 "rules": len(policy.rules),
@@ -39,8 +86,51 @@ def publish(
             project=project,
             number=live + 1,
             source=source,
+            text=text,
             author=by.user,
             entry_number=entry_number,
             created_at=log.now,
         )
+        limits.activate(log, project, policy)
+        if text:
+            SavedDraft.objects.filter(text=text).update(text="", revision=F("revision") + 1)
         return version
+
+
+def roll_back(
+    project: Project,
+    number: int,
+    by: Actor,
+    *,
+    based_on: int | None,
+    note: str = "",
+    override: str = "",
+) -> PolicyVersion:
+    """Publish an earlier version again, as a new one."""
+    with scope(project=project):
+        old = version_numbered(number)
+    if old is None:
+        raise NotFound("There is no such version of this policy.")
+    note = f"Rolled back to version {number}. {note}"
+    return publish(
+        project, policy_of(old), by, note=note, based_on=based_on, override=override, text=old.text
+    )
+
+
+def _failing_cases(policy: Policy, override: str) -> list[str]:
+    names = [row.name for row, result in cases.results(policy) if not result.passed]
+    if names and not override:
+        listed = ", ".join(f'"{name}"' for name in names[:10]) + (" and more" * (len(names) > 10))
+        raise Conflict(
+            f"Nothing was published, because test cases fail: {listed}. "
+            "Correct the policy, or give a reason to override them.",
+            code="failing_cases",
+        )
+    return names
+
+
+def _publish_approved(project: Project, by: Actor, source: str, **options: Any) -> PolicyVersion:
+    return publish(project, Policy.from_dict(json.loads(source)), by, **options)
+
+
+review.register("policy.publish", _publish_approved)

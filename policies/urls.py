@@ -1,9 +1,13 @@
 from django.urls import path
 
-from policies import views
+from policies import trial_views, version_views, views
 
 app_name = "policies"
 urlpatterns = [
     path("p/<slug:slug>/policy/", views.policy, name="policy"),
-    path("p/<slug:slug>/policy/versions/<int:number>/", views.version, name="version"),
+    path("p/<slug:slug>/policy/try/", trial_views.trial, name="try"),
+    path("p/<slug:slug>/policy/cases/<int:number>/delete/", trial_views.delete, name="delete_case"),
+    path("p/<slug:slug>/policy/export/", version_views.export, name="export"),
+    path("p/<slug:slug>/policy/versions/", version_views.versions, name="versions"),
+    path("p/<slug:slug>/policy/versions/<int:number>/", version_views.version, name="version"),
 ]

@@ -1,0 +1,44 @@
+"""What changed between two policies, as lines that start with "+", "-" or a space."""
+
+from difflib import SequenceMatcher
+
+from policies.draft import text_of
+from policies.models import PolicyVersion
+from policies.yaml_text import text_of as text_of_document
+
+_Block = tuple[str, ...]
+
+
+def diff(before: str, after: str) -> list[str]:
+    """Rules are matched first and lines second: long policies repeat most of their lines."""
+    old, new = _blocks(before), _blocks(after)
+    lines: list[str] = []
+    for tag, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
+        if tag == "equal":
+            lines += [" …"]
+            continue
+        gone, come = (
+            [x for block in old[a:b] for x in block],
+            [x for block in new[c:d] for x in block],
+        )
+        for kind, e, f, g, h in SequenceMatcher(None, gone, come).get_opcodes():
+            if kind == "equal":
+                lines += [f" {line}" for line in gone[e:f]]
+            else:
+                lines += [f"-{line}" for line in gone[e:f]] + [f"+{line}" for line in come[g:h]]
+    return [] if lines == [" …"] else lines
+
+
+def against(version: PolicyVersion | None, document: object) -> list[str]:
+    """A change of meaning only: layout and comments are left out."""
+    before = text_of_document(version.document) if version else text_of(None)
+    return diff(before, text_of_document(document))
+
+
+def _blocks(text: str) -> list[_Block]:
+    blocks: list[list[str]] = [[]]
+    for line in text.splitlines():
+        if line.lstrip().startswith("- "):
+            blocks.append([])
+        blocks[-1].append(line)
+    return [tuple(block) for block in blocks]

@@ -1,0 +1,57 @@
+"""The fields of a rule's row, in the order in which they are drawn."""
+
+from dataclasses import dataclass
+
+# A rule's YAML comment travels beside its keys, under a name that no policy can use.
+COMMENT = "#"
+VERDICTS = [("allow", "Allow"), ("escalate", "Ask for approval"), ("stop", "Stop")]
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    label: str
+    help: str = ""
+    code: bool = False
+    # A text area of this height, on a line of its own.
+    lines: int = 0
+    choices: tuple[tuple[str, str], ...] = ()
+    escalations_only: bool = False
+    suggestions: str = ""
+
+    @property
+    def name(self) -> str:
+        return "comment" if self.key == COMMENT else self.key
+
+
+FIELDS = (
+    Field(
+        "action", "Action", "A name, or a pattern such as db.*", code=True, suggestions="actions"
+    ),
+    Field("name", "Name", "Optional. Shown to approvers and in the log."),
+    Field(
+        "when",
+        "Condition",
+        'Such as amount > 25000 and currency == "USD". Leave it empty to match every call.',
+        code=True,
+        lines=2,
+    ),
+    Field("verdict", "Verdict", choices=tuple(VERDICTS)),
+    Field(
+        "to",
+        "Approver",
+        "Such as cfo. If empty, the admins.",
+        code=True,
+        escalations_only=True,
+        suggestions="approvers",
+    ),
+    Field(
+        "expires",
+        "Expires after",
+        "Such as 30m or 7d. If empty, 24h.",
+        code=True,
+        escalations_only=True,
+    ),
+    Field("reason", "Reason", "Optional. What the agent is told.", lines=1),
+    Field(COMMENT, "Comment", "Optional. For whoever edits this rule next.", lines=1),
+)

@@ -1,0 +1,64 @@
+"""What an admin should know about a draft before publishing it."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from checkpoint import PolicyError
+from checkpoint.analysis import lint
+from checkpoint.analysis.trees import path_text
+
+from policies import cases, diffs, traffic
+from policies.draft import Draft, text_of
+from policies.editor import Row
+from policies.models import PolicyVersion
+from policies.selectors import policy_of
+from projects.models import Project
+from projects.selectors import approver_groups
+
+MAX_SHOWN = 30
+
+
+def insights(
+    project: Project, draft: Draft, live: PolicyVersion | None, rows: list[Row]
+) -> dict[str, Any]:
+    recent = traffic.sample(project.chain_id)
+    groups = {name: len(people) for name, people in approver_groups().items()}
+    live_labels = {rule.label for rule in policy_of(live).rules} if live else set()
+    for row in rows:
+        row.fired = recent.fired[row.label] if row.label in live_labels else None
+    found: dict[str, Any] = {
+        "traffic": recent,
+        "approvers": list(groups),
+        "suggested_fields": _fields(draft, recent),
+    }
+    try:
+        policy = draft.policy()
+    except PolicyError as error:
+        problems = [str(problem) for problem in error.problems[:MAX_SHOWN]]
+        return found | {"problems": problems, "changes": diffs.diff(text_of(live), draft.text)}
+    # With no traffic at all, every action would be one that was never seen.
+    findings = lint(policy, recent.paths or None, groups)
+    for row in rows:
+        row.warnings = tuple(each.message for each in findings if each.rule == row.index)
+    results = cases.results(policy)
+    return found | {
+        "findings": findings[:MAX_SHOWN],
+        "finding_count": len(findings),
+        "case_count": len(results),
+        "failing": [result for _, result in results if not result.passed],
+        "changes": diffs.against(live, policy.to_dict()) or diffs.diff(text_of(live), draft.text),
+    }
+
+
+def _fields(draft: Draft, recent: traffic.Traffic) -> list[str]:
+    if draft.editing is None:
+        return []
+    pattern = draft.rules[draft.editing].get("action", "").replace("[", "[[]")
+    paths = {
+        path
+        for action, seen in recent.paths.items()
+        if fnmatchcase(action, pattern)
+        for path in seen
+    }
+    names = sorted((len(path), path_text(path)) for path in paths)
+    return [name for _, name in names if name.isprintable() and len(name) < 80][:MAX_SHOWN]

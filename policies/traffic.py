@@ -1,0 +1,68 @@
+"""A bounded sample of a project's latest checks, for suggestions, warnings and counts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from django.db.models.functions import Substr
+
+from ledger import exact_json
+from ledger.selectors import entries_of, reading_damaged_text
+
+SAMPLE_ENTRIES = 2000
+_PAYLOADS_PER_ACTION = 100
+_CONTENT_CHARACTERS = 16_384
+_PATHS_PER_ACTION = 500
+
+Path = tuple[str | int, ...]
+
+
+@dataclass
+class Traffic:
+    actions: Counter[str] = field(default_factory=Counter)
+    fired: Counter[str | None] = field(default_factory=Counter)
+    paths: dict[str, set[Path]] = field(default_factory=dict)
+
+    @property
+    def checks(self) -> int:
+        return self.actions.total()
+
+    @property
+    def common_actions(self) -> list[str]:
+        return [action for action, _ in self.actions.most_common(200)]
+
+
+def sample(chain: str) -> Traffic:
+    latest = (
+        entries_of(chain)
+        .order_by("-number")
+        .annotate(start=Substr("content", 1, _CONTENT_CHARACTERS))
+    )
+    rows = latest.values_list("kind", "action", "rule", "start")[:SAMPLE_ENTRIES]
+    traffic = Traffic()
+    with reading_damaged_text():
+        for kind, action, rule, content in rows.iterator(200):
+            if kind != "check" or not action:
+                continue
+            traffic.actions[action] += 1
+            traffic.fired[rule] += 1
+            seen = traffic.paths.setdefault(action, set())
+            if traffic.actions[action] <= _PAYLOADS_PER_ACTION and len(seen) < _PATHS_PER_ACTION:
+                seen.update(islice(_paths(_payload(content), ()), _PATHS_PER_ACTION))
+    return traffic
+
+
+def _payload(content: str | None) -> Any:
+    try:
+        return exact_json.loads(content or "{}").get("payload")
+    except (ValueError, AttributeError):
+        return None
+
+
+def _paths(value: Any, above: Path) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value[:3]):
+            yield (*above, step)
+            yield from _paths(inner, (*above, step))

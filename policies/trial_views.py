@@ -1,0 +1,104 @@
+"""Trying one call against the draft, and keeping it as a test case."""
+
+from typing import Any
+
+import msgspec
+from checkpoint import Policy
+from checkpoint.analysis import Case, explain
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from ledger import exact_json
+from ledger.selectors import by_number
+from policies import cases, drafts, selectors, traffic
+from policies.forms import TrialForm
+from policies.limits.selectors import history_now
+from policies.models import SavedCase
+from policies.version_views import whole
+from projects.errors import Invalid
+from projects.web import ProjectRequest, project_page
+
+MAX_STEPS = 100
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@project_page(admin=True)
+def trial(request: ProjectRequest) -> HttpResponse:
+    version = selectors.current_version()
+    live = selectors.policy_of(version) if version else Policy()
+    context: dict[str, Any] = {"live_number": version.number if version else 0}
+    try:
+        policy = drafts.policy_of_draft(request.project)
+    except Invalid:
+        policy, context["broken_draft"] = live, True
+    posted = request.method == "POST"
+    form = TrialForm(request.POST if posted else _recalled(request, context))
+    if form.is_valid():
+        data = form.cleaned_data
+        call = (data["action"], data["payload"], data["agent_id"] or None)
+        explanation = explain(policy, *call, history=history_now(request.project, policy))
+        decision = explanation.decision
+        context |= {"decision": decision, "steps": explanation.steps[-MAX_STEPS:]}
+        context["live_decision"] = live.evaluate(*call, history=history_now(request.project, live))
+        if request.POST.get("do") == "save":
+            verdict = data["expected"] or decision.verdict
+            case = Case(
+                data["name"], *call, verdict, decision.to if verdict == decision.verdict else None
+            )
+            try:
+                if not data["expected"] and policy.evaluate(*call).verdict != verdict:
+                    raise Invalid(
+                        "This verdict depends on a running limit's past checks, "
+                        "and test cases run with none."
+                    )
+                cases.add_case(request.project, case, policy, request.actor)
+            except Invalid as refusal:
+                form.add_error("name", refusal.message)
+            else:
+                messages.success(request, "Saved. Every new version must pass this test case.")
+                return redirect(request.path)
+    context |= {
+        "form": form,
+        "is_draft": policy != live,
+        "results": cases.results(policy),
+        "traffic": traffic.sample(request.project.chain_id),
+    }
+    return render(
+        request, "policies/trial.html", context, status=422 if posted and form.errors else 200
+    )
+
+
+@require_POST
+@project_page(admin=True)
+def delete(request: ProjectRequest, number: int) -> HttpResponse:
+    cases.delete_case(request.project, number, request.actor)
+    messages.success(request, "The test case was deleted.")
+    return redirect("policies:try", request.project.slug)
+
+
+def _recalled(request: ProjectRequest, context: dict[str, Any]) -> dict[str, str] | None:
+    """The call in the log entry or the test case that the address names."""
+    if "case" in request.GET:
+        row = SavedCase.objects.filter(pk=whole(request.GET["case"]) or 0).first()
+        if row is None:
+            raise Http404("There is no such test case.")
+        return {
+            "action": row.action,
+            "agent_id": row.agent_id,
+            "payload": msgspec.json.format(row.payload),
+        }
+    if "entry" not in request.GET:
+        return None
+    number = whole(request.GET["entry"]) or 0
+    entry = by_number(request.project.chain_id, [number]).get(number)
+    if entry is None or entry.kind != "check":
+        raise Http404("That entry is not a check of this project.")
+    context |= {
+        "entry": entry,
+        "erased": entry.content is None,
+        "masked": entry.contents.get("masked"),
+    }
+    payload = msgspec.json.format(exact_json.dumps(entry.contents.get("payload") or {})).decode()
+    return {"action": entry.action or "", "agent_id": entry.agent or "", "payload": payload}
