@@ -28,6 +28,9 @@ def load(text: str, typed: bool) -> Any:
         hint = _QUOTE if re.search("alias|mapping values|block mapping", cause) else ""
         if mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1]):
             hint = " Indent with spaces, not tabs."
+        if odd := re.search("(?m)^[ -]*(?:\\w+:)?\xa0", text):
+            line = text.count("\n", 0, odd.end()) + 1
+            hint = f" Line {line} has a no-break space. Type a plain one."
         raise PolicyError(f"The file is not valid YAML: {error.problem}{place}.{hint}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise PolicyError(f"The file is not valid YAML: {str(error).splitlines()[0]}.") from None

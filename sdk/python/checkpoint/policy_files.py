@@ -42,11 +42,13 @@ def parse_document(data: bytes, *, typed: bool = False) -> Any:
     except RecursionError:
         raise PolicyError("The file is nested too deeply.") from None
     except json.JSONDecodeError as error:
+        if text.lstrip().startswith("```"):
+            raise PolicyError("The file starts with a Markdown fence. Remove both ```.") from None
         # YAML would accept some broken JSON, and give it another meaning.
-        if re.match(r'\s*(?:\[\s*)?\{\s*["“]', text):
+        if re.match(r'\s*(?:/[/*]|(?:\[\s*)?\{\s*(?:["“]|/[/*]))', text):
             raise PolicyError(
                 f"The file is not valid JSON: {error.msg} "
-                f"(line {error.lineno}, column {error.colno})."
+                f"(line {error.lineno}, column {error.colno}).{_json_hint(text, error.pos)}"
             ) from None
     return _yaml().load(text, typed)
 
@@ -71,6 +73,18 @@ def unique_keys(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
             raise PolicyError(f"The key {json.dumps(key[:80])} appears twice in one object.")
         found[key] = value
     return found
+
+
+def _json_hint(text: str, at: int) -> str:
+    found = text[at : at + 1]
+    if found in ("]", "}") and text[:at].rstrip().endswith(","):
+        return " Remove the comma before it."
+    hints = {
+        "/": " JSON has no comments; YAML does.",
+        "“": " Use straight quotes.",
+        "\xa0": " That is a no-break space. Type a plain one.",
+    }
+    return hints.get(found, "")
 
 
 def _integer(digits: str) -> int:

@@ -58,7 +58,8 @@ def push(options: argparse.Namespace) -> Exit:
         return Exit.OK
     answer = _publish(remote, policy, version, options)
     if answer.status == 202:
-        print(f"Not live yet: waiting for a second admin. {answer.body.get('url', '')}".strip())
+        url = answer.body.get("proposal", {}).get("url", "")
+        print(f"Not live yet: waiting for a second admin. {url}".strip())
         return Exit.WAITING
     print(f"Published version {_version(answer)} of {remote.project}.")
     return Exit.OK
