@@ -10,6 +10,7 @@ from checkpoint.starters import STARTERS
 from django_scopes import scopes_disabled
 
 from policies.cases import add_case
+from projects.access import OPERATOR
 from tests.support.live import free_port
 
 STOP = "rules:\n- {action: pay, verdict: stop}\n"
@@ -77,7 +78,7 @@ def test_push_never_overwrites_an_unseen_version(server):
 def test_a_failing_saved_case_needs_an_override(server, capsys):
     with scopes_disabled():
         case = Case("Pays", "pay", {}, None, "allow")
-        add_case(server.project, case, Policy(), server.admin)
+        add_case(server.project, case, Policy(), OPERATOR)
     assert policy("push", "stop.yaml") == 1
     assert "--override REASON" in capsys.readouterr().err
     assert policy("push", "stop.yaml", "--override", "Freeze & review") == 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 from checkpoint.conditions import nodes
@@ -14,7 +15,7 @@ FieldPath = tuple[str | int, ...]
 
 
 def _parts(node: Node) -> list[Any]:
-    return [getattr(node, name) for name in node.__match_args__[2:]]
+    return [getattr(node, each.name) for each in fields(node)[2:]]
 
 
 def fields_of(rule: Rule) -> set[FieldPath]:
