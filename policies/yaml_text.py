@@ -77,7 +77,7 @@ def _text(value: object) -> str:
 def _scalar(text: str) -> str:
     if _PLAIN.fullmatch(text) and _RESOLVER.resolve(yaml.ScalarNode, text, (True, False)).endswith(
         ":str"
-    ):  # type: ignore[no-untyped-call]
+    ):
         return text
     style = "'" if text.isprintable() else '"'
     return yaml.safe_dump(text, default_style=style, allow_unicode=True, width=2**30).rstrip("\n")
@@ -90,7 +90,7 @@ def _commented(comment: str) -> list[str]:
 
 def _attach_comments(sheet: Sheet, text: str) -> None:
     """A comment belongs to the rule that it is in, beside or above."""
-    root = yaml.compose(text, _LOADER)
+    root: Any = yaml.compose(text, _LOADER)
     found = [(key, value) for key, value in root.value if key.value == "rules"]
     if not found:
         return
