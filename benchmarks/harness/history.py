@@ -27,8 +27,8 @@ def call(dice: random.Random) -> tuple[str, dict[str, Any], str]:
         payload = {"amount": amount, "currency": "USD", "recipient": recipient}
         return "transfer_funds", payload, _AGENTS[0]
     if roll < 0.8:
-        amount, order = round(dice.lognormvariate(4, 1), 2), f"A-{int(dice.random() * 90_000)}"
-        return "issue_refund", {"amount": amount, "currency": "USD", "order": order}, _AGENTS[1]
+        price, order = round(dice.lognormvariate(4, 1), 2), f"A-{int(dice.random() * 90_000)}"
+        return "issue_refund", {"amount": price, "currency": "USD", "order": order}, _AGENTS[1]
     rows = int(dice.lognormvariate(7, 1.6))
     return "export_records", {"table": dice.choice(_TABLES), "pii_rows": rows}, _AGENTS[2]
 

@@ -35,7 +35,7 @@ Example = tuple[int, str, int | None]  # entry number, change, the draft's rule
 
 
 def _tiles(changes: Mapping[str, int]) -> list[dict[str, Any]]:
-    tiles = []
+    tiles: list[dict[str, Any]] = []
     for key, label, tone, icon, members in GROUPS:
         notes = [
             f"{changes[change]:,} to other approvers"
