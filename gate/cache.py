@@ -68,6 +68,7 @@ def _load(log: Log, grant: Grant) -> ProjectState:
             policy_version=version.number,
             halts=halts.in_force(grant.project),
             masks=Masks(masks.current()),
-            meters=load_meters(),
+            # With no meters at all a limit must be undecidable, not untouched.
+            meters=load_meters() or (Meters([]) if policy_of(version).limits else None),
             shadow=load_shadow(),
         )

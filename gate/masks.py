@@ -15,7 +15,7 @@ _SECRETS = (
     "password passwd passphrase secret client_secret secret_key private_key api_key x_api_key "
     "token access_token refresh_token auth_token authorization cookie mnemonic seed_phrase cvv cvc"
 )
-DEFAULT = [
+DEFAULT: list[dict[str, Any]] = [
     *({"path": name, "keep_last": False} for name in _SECRETS.split()),
     *({"path": name, "keep_last": True} for name in ("card_number", "ssn")),
 ]

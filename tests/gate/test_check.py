@@ -3,11 +3,13 @@ from datetime import timedelta
 
 import pytest
 from django.db import OperationalError, connection
+from django_scopes import scopes_disabled
 
 from gate import idempotency, services
 from gate.models import Answer
 from ledger import services as ledger
 from ledger.models import Chain
+from policies.limits.models import Meter
 from projects.access import OPERATOR
 from projects.errors import Refusal, Unavailable
 from projects.services import keys
@@ -167,3 +169,10 @@ def test_a_failed_inner_block_leaves_no_entry(acme):
     *_, previous, last = acme.entries()
     assert (last.kind, last.fields["prev"]) == ("test.kept", previous.hash)
     assert not acme.entries(kind="test.lost")
+
+
+def test_a_limit_whose_counters_are_missing_fails_closed(acme):
+    acme.publish({"action": "pay", "when": 'total(amount, "1h") > 100', "verdict": "stop"})
+    with scopes_disabled():
+        Meter.objects.all().delete()
+    assert acme.check("pay", {"amount": 1})["verdict"] == "stop"
