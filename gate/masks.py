@@ -5,6 +5,7 @@ from typing import Any
 
 from gate.masking import names_in
 from gate.models import MaskList
+from policies import cases
 from projects import review, validation
 from projects.access import Actor, administering
 from projects.errors import Invalid
@@ -61,6 +62,7 @@ def change_masks(
             [f"-{_label(mask)}" for mask in old] + [f"+{_label(mask)}" for mask in new],
         )
         MaskList.objects.update_or_create(project=project, defaults={"masks": after})
+        cases.mask_again()
         data = {"added": [_label(m) for m in new], "removed": [_label(m) for m in old]}
         log.append("masks.changed", by.id, data=data)
 
