@@ -13,6 +13,7 @@ from projects.display.times import utc_text
 
 
 @composes("escalation.opened")
+@composes("escalation.reminded")
 def approval_request(message: Message) -> Letter | None:
     if message.recipient is None:
         return None

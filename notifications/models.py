@@ -11,6 +11,7 @@ class State(models.TextChoices):
     SENT = "sent"
     SKIPPED = "skipped"
     FAILED = "failed"
+    FOLDED = "folded"
 
 
 class Message(models.Model):
@@ -27,8 +28,44 @@ class Message(models.Model):
     last_error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     due_at = models.DateTimeField(default=timezone.now)
+    attempted_at = models.DateTimeField(null=True)
 
     objects = scoped()
 
     class Meta:
-        indexes = [models.Index("state", "due_at", name="message_due")]
+        indexes = [
+            models.Index("state", "due_at", name="message_due"),
+            models.Index("project", "created_at", name="message_log"),
+            models.Index("recipient", "attempted_at", name="message_burst"),
+        ]
+
+
+class Preference(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    channel = models.CharField(max_length=16)
+    wanted = models.BooleanField()
+
+    objects = scoped()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "user", "channel"], name="one_preference")
+        ]
+
+
+class Webhook(models.Model):
+    id = models.CharField(primary_key=True, max_length=32)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+    # A URL's path and query often hold a credential, so only its origin is ever shown.
+    origin = models.CharField(max_length=300)
+    encrypted_url = models.TextField()
+    encrypted_secret = models.TextField()
+    encrypted_old_secret = models.TextField(blank=True)
+    old_secret_until = models.DateTimeField(null=True)
+    events = models.JSONField(default=list)
+    active = models.BooleanField(default=True)
+    created_at = models.DateTimeField()
+
+    objects = scoped()

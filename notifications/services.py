@@ -1,25 +1,24 @@
 """The outbox: messages are written with the change that causes them, and delivered after it."""
 
 import logging
-from collections.abc import Callable, Iterable
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from celery import current_app
-from django.db.models import F
+from django.db import transaction
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_scopes import scope, scopes_disabled
 
-from notifications import live, mail
+from notifications import channels, digests, live, mail, preferences
 from notifications.background import after_commit
 from notifications.models import Message, State
 from projects.models import Project, User
 
 logger = logging.getLogger(__name__)
 
-# Each returns whether it sent anything, and raises if it should be tried again.
-CHANNELS: dict[str, Callable[[Message], bool]] = {"live": live.send, "email": mail.send}
 MAX_ATTEMPTS = 30
 MAX_DELAY = timedelta(hours=1)
 # Longer than any channel's time-out, so that only a dead worker's message is taken over.
@@ -40,6 +39,14 @@ def email(project: Project, people: Iterable[User], topic: str, data: dict[str, 
                 for person in people
             ]
         )
+
+
+def enqueue(
+    project: Project, channel: str, topic: str, data: dict[str, Any], recipient: User | None = None
+) -> Message:
+    message = Message(project=project, channel=channel, topic=topic, recipient=recipient, data=data)
+    _enqueue([message])
+    return message
 
 
 def _enqueue(messages: list[Message]) -> None:
@@ -68,21 +75,47 @@ def deliver(message_id: str) -> None:
             # A repeat is harmless and a record is useless, so this needs no claim and keeps no row.
             live.send(message)
             row.delete()
-        elif due.update(due_at=now + LEASE, attempts=F("attempts") + 1):
-            row.update(**_attempt(message, message.attempts + 1))
+        elif _claim(message, due, now):
+            row.update(**_attempt(message))
 
 
-def _attempt(message: Message, attempt: int) -> dict[str, Any]:
+@transaction.atomic
+def _claim(message: Message, due: QuerySet[Message], now: datetime) -> bool:
+    """Whether this worker is to send it now."""
+    if not due.update(due_at=now + LEASE):
+        return False
+    row = Message.objects.filter(pk=message.pk)
+    channel = channels.registered.get(message.channel)
+    if channel and channel.personal and message.recipient:
+        asks = message.topic in (*channels.FOLDING, channels.DIGEST)
+        if asks and not preferences.wants(message.recipient, message.project, channel.name):
+            row.update(state=State.SKIPPED, last_error="They turned this channel off.")
+            return False
+        if digests.fold(message, now):
+            row.update(state=State.FOLDED, last_error="")
+            return False
+    row.update(attempts=F("attempts") + 1, attempted_at=now, last_error="")
+    message.refresh_from_db(fields=["attempts", "data"])
+    return True
+
+
+def _attempt(message: Message) -> dict[str, Any]:
     try:
-        sent = CHANNELS[message.channel](message)
+        sent = channels.registered[message.channel].send(message)
     except Exception as error:
         logger.warning("Message %s by %s failed: %r", message.id, message.channel, error)
+        delay = 5.0 * 2 ** (message.attempts - 1)
+        if isinstance(error, channels.RetryAfter):
+            delay = max(error.seconds, 1)
+        # Whoever asked for a test is watching, and wants its first result.
+        final = isinstance(error, channels.Undeliverable) or message.topic == channels.TEST
+        text = str(error) if isinstance(error, channels.Failed) else ascii(error)
         return {
-            "state": State.PENDING if attempt < MAX_ATTEMPTS else State.FAILED,
-            "due_at": timezone.now() + min(timedelta(seconds=5 * 2 ** (attempt - 1)), MAX_DELAY),
-            "last_error": ascii(error)[:500],
+            "state": State.FAILED if final or message.attempts >= MAX_ATTEMPTS else State.PENDING,
+            "due_at": timezone.now() + timedelta(seconds=min(delay, MAX_DELAY.total_seconds())),
+            "last_error": text[:500] or type(error).__name__,
         }
-    return {"state": State.SENT if sent else State.SKIPPED, "last_error": ""}
+    return {"state": State.SENT if sent else State.SKIPPED}
 
 
 @scopes_disabled()  # The sweep serves every project.
@@ -92,7 +125,7 @@ def sweep() -> None:
     due = Message.objects.filter(state=State.PENDING, due_at__lte=now).order_by("due_at")
     for message_id, channel in list(due.values_list("id", "channel")[:500]):
         _queue_task(str(message_id), channel)
-    finished = [State.SENT, State.SKIPPED, State.FAILED]
+    finished = [State.SENT, State.SKIPPED, State.FAILED, State.FOLDED]
     old = Message.objects.filter(state__in=finished, due_at__lt=now - KEPT_FOR)
     if old.exists():
         old.delete()
