@@ -12,6 +12,7 @@ def starter_policy() -> Policy:
                 verdict="escalate",
                 to="cfo",
                 name="Large transfers",
+                summary="Pay {amount} {currency} to {recipient}",
             ),
             rule(
                 "export_records",

@@ -54,6 +54,18 @@ class Decision:
     def expires_seconds(self) -> int:
         return self.rule.expires_seconds if self.rule else DEFAULT_EXPIRES_SECONDS
 
+    @property
+    def quorum(self) -> int:
+        return (self.rule and self.rule.quorum) or 1
+
+    @property
+    def fallback_to(self) -> str | None:
+        return self.rule.fallback.to if self.rule and self.rule.fallback else None
+
+    @property
+    def fallback_seconds(self) -> int | None:
+        return self.rule.fallback.seconds if self.rule and self.rule.fallback else None
+
 
 class Policy:
     """An immutable list of rules, and the verdict for calls that match none of them."""
@@ -121,11 +133,12 @@ class Policy:
 
     @property
     def approver_names(self) -> tuple[str, ...]:
-        """Each name that a rule gives in `to`, once whatever its case, in order of first use."""
+        """Each name in a `to` or a fallback, once whatever its case, in order of first use."""
         names: dict[str, str] = {}
         for each in self._rules:
-            if each.to:
-                names.setdefault(each.to.casefold(), each.to)
+            for name in (each.to, each.fallback and each.fallback.to):
+                if name:
+                    names.setdefault(name.casefold(), name)
         return tuple(names.values())
 
     def evaluate(
@@ -134,10 +147,12 @@ class Policy:
         payload: dict[str, Any] | None,
         agent_id: str | None = None,
         history: History | None = None,
+        on_behalf_of: str | None = None,
     ) -> Decision:
         """Decide one call. Nothing in a payload can make this raise.
 
         Running limits read `history`. Without one, this is the first call ever made.
+        A rule with `needs_requester` stops a call that has no `on_behalf_of`.
         """
         candidates = self._cache.get(action)
         if candidates is None:
@@ -147,7 +162,7 @@ class Policy:
         passed_over = None
         for test, limits, decision in candidates:
             if test is None:
-                return decision
+                return decision if decision.to is None else _asked_by(on_behalf_of, decision)
             try:
                 asked = with_history(action, limits, history) if limits else action
                 answer = test(payload, agent_id, asked)
@@ -156,9 +171,9 @@ class Policy:
             if answer is False:
                 continue
             if answer is True:
-                return decision
+                return decision if decision.to is None else _asked_by(on_behalf_of, decision)
             if decision.verdict != "allow":
-                return _undecided(decision, answer)
+                return _asked_by(on_behalf_of, _undecided(decision, answer))
             passed_over = passed_over or (decision, answer)
         if passed_over and self._otherwise.verdict != "allow":
             reason = f"{self._otherwise.reason} {_could_not_check(*passed_over)}"
@@ -214,6 +229,16 @@ def _default_decision(verdict: str) -> Decision:
     )
     reason = f"No rule matched, so by default the action {outcome}."
     return Decision(verdict, None, None, None, to, reason)
+
+
+def _asked_by(requester: str | None, decision: Decision) -> Decision:
+    if requester or not (decision.rule and decision.rule.needs_requester):
+        return decision
+    reason = (
+        f'The rule "{decision.label}" needs to know who asked for this. '
+        "Check again with that person's email address as on_behalf_of."
+    )
+    return replace(decision, verdict="stop", to=None, reason=reason)
 
 
 def _could_not_check(decision: Decision, answer: Undecidable) -> str:

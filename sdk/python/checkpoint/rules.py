@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from checkpoint import summaries
 from checkpoint.conditions import Condition, ConditionError, compile_condition
 from checkpoint.durations import parse_duration
 from checkpoint.errors import PolicyError, Problem
@@ -15,10 +17,13 @@ from checkpoint.wording import did_you_mean, one_line, printable, unstorable_at
 VERDICTS = ("allow", "stop", "escalate")
 DEFAULT_EXPIRES_SECONDS = 86400
 MAX_EXPIRES_DAYS = 90
-MAX_LENGTHS = {"action": 256, "to": 64, "name": 200, "reason": 1000, "expires": 32}
+MAX_QUORUM = 20
+MAX_LENGTHS = {"action": 256, "to": 64, "name": 200, "reason": 1000, "expires": 32, "summary": 300}
 
-_KEYS = ("action", "when", "verdict", "to", "name", "reason", "expires")
-_NOT_ENFORCED = ("summary", "quorum", "fallback", "needs_requester")
+_APPROVAL_KEYS = ("summary", "quorum", "fallback", "needs_requester")
+_KEYS = ("action", "when", "verdict", "to", "name", "reason", "expires", *_APPROVAL_KEYS)
+# A policy's YAML and the editor's fields give every value as text.
+_SWITCH = {"true": True, "yes": True, "false": False, "no": False}
 # Words from other policy languages, which no spelling distance would connect with ours.
 _SYNONYMS = {
     **dict.fromkeys(("if", "condition", "where"), "when"),
@@ -28,6 +33,18 @@ _SYNONYMS = {
     **dict.fromkeys(("permit", "accept"), "allow"),
     **dict.fromkeys(("ask", "review"), "escalate"),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Fallback:
+    """Who else may decide a request that is still open `after` it was made."""
+
+    to: str
+    after: str
+
+    @property
+    def seconds(self) -> int:
+        return parse_duration(self.after)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +58,10 @@ class Rule:
     name: str | None = None
     reason: str | None = None
     expires: str | None = None
+    summary: str | None = None
+    quorum: int | None = None
+    fallback: Fallback | None = None
+    needs_requester: bool = False
     label: str = field(init=False, repr=False, compare=False)
     expires_seconds: int = field(init=False, repr=False, compare=False)
     condition: Condition | None = field(init=False, repr=False, compare=False)
@@ -52,7 +73,11 @@ class Rule:
             raise PolicyError(problems)
         description = f"{self.action} when {self.when}" if self.when else self.action
         condition = compile_condition(self.when) if self.when else None
+        fallback = _plain(self.fallback)
         derived = {
+            "quorum": _whole(self.quorum),
+            "fallback": fallback and Fallback(fallback["to"].strip(), fallback["after"].strip()),
+            "needs_requester": bool(_switch(self.needs_requester)),
             "verdict": self.verdict.strip().lower(),
             "to": self.to and self.to.strip(),
             "label": one_line(self.name or description, MAX_LENGTHS["name"]),
@@ -75,8 +100,8 @@ class Rule:
             raise PolicyError([*problems, *_problems(given)])
         return cls(**given)
 
-    def to_dict(self) -> dict[str, str]:
-        return {key: value for key in _KEYS if (value := getattr(self, key)) is not None}
+    def to_dict(self) -> dict[str, Any]:
+        return {key: _plain(value) for key in _KEYS if (value := getattr(self, key))}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, key) for key in _KEYS)
@@ -90,10 +115,16 @@ def rule(
     name: str | None = None,
     reason: str | None = None,
     expires: str | None = None,
+    *,
+    summary: str | None = None,
+    quorum: int | None = None,
+    fallback: Mapping[str, str] | None = None,
+    needs_requester: bool = False,
     **unknown: object,
 ) -> Rule:
     """Build a rule, or raise PolicyError with all that is wrong. `verdict` is required."""
-    given = dict(zip(_KEYS, (action, when, verdict, to, name, reason, expires), strict=True))
+    values = (action, when, verdict, to, name, reason, expires)
+    given = dict(zip(_KEYS, (*values, summary, quorum, fallback, needs_requester), strict=True))
     return Rule.from_dict({**given, **unknown})
 
 
@@ -102,11 +133,7 @@ def unknown_keys(document: Mapping[Any, Any], known: Sequence[str]) -> Iterator[
         if key in known:
             continue
         shown = printable(key) if isinstance(key, str) else type(key).__name__
-        if key in _NOT_ENFORCED:
-            message = f'"{shown}" is not enforced by this version, so it cannot be used.'
-        else:
-            message = f'Unknown key "{shown}".{_suggestion(shown, known)}'
-        yield Problem(None, shown, message)
+        yield Problem(None, shown, f'Unknown key "{shown}".{_suggestion(shown, known)}')
 
 
 def verdict_fault(value: object) -> str | None:
@@ -130,6 +157,9 @@ def _problems(given: Mapping[str, Any]) -> Iterator[Problem]:
                 compile_condition(value)
             except ConditionError as error:
                 yield Problem(None, key, error.message, error.column)
+        elif key in _APPROVAL_KEYS:
+            if message := _approval_fault(key, value, given):
+                yield Problem(None, key, message)
         elif message := _fault(key, value, given["verdict"]):
             yield Problem(None, key, message)
 
@@ -150,14 +180,78 @@ def _fault(key: str, value: object, verdict: Any) -> str | None:
         return f'"{key}" cannot hold NUL or a lone surrogate.'
     if not value.strip():
         return f'"{key}" cannot be blank.'
-    if key in ("action", "to", "name") and any(char < " " for char in value):
+    if key in ("action", "to", "name", "summary") and any(char < " " for char in value):
         return f'"{key}" must be one line, without control characters.'
     if key == "action" and value != value.strip():
         return "An action cannot start or end with a space."
-    never_escalates = isinstance(verdict, str) and verdict.strip().lower() in ("allow", "stop")
-    if key in ("to", "expires") and never_escalates:
+    if key in ("to", "expires") and _never_escalates(verdict):
         return f'"{key}" belongs only on a rule that escalates.'
     return _expiry_fault(value) if key == "expires" else None
+
+
+def _never_escalates(verdict: object) -> bool:
+    return isinstance(verdict, str) and verdict.strip().lower() in ("allow", "stop")
+
+
+def _plain(value: Any) -> Any:
+    return asdict(value) if isinstance(value, Fallback) else value
+
+
+def _whole(value: object) -> int | None:
+    if isinstance(value, str) and value.isascii() and value.strip().isdigit() and len(value) < 9:
+        return int(value)
+    if isinstance(value, float) and value.is_integer():  # JavaScript cannot tell 2.0 from 2.
+        return int(value)
+    return value if type(value) is int else None
+
+
+def _switch(value: object) -> bool | None:
+    if isinstance(value, str):
+        return _SWITCH.get(value.strip().lower())
+    return value if isinstance(value, bool) else None
+
+
+def _approval_fault(key: str, value: Any, given: Mapping[str, Any]) -> str | None:
+    if value is None or (key == "needs_requester" and _switch(value) is False):
+        return None
+    if _never_escalates(given["verdict"]):
+        return f'"{key}" belongs only on a rule that escalates.'
+    if key == "needs_requester":
+        return None if _switch(value) else '"needs_requester" must be true or false.'
+    if key == "quorum":
+        fits = 1 <= (_whole(value) or 0) <= MAX_QUORUM
+        return None if fits else f'"quorum" is a whole number of people, from 1 to {MAX_QUORUM}.'
+    if key == "fallback":
+        return _fallback_fault(_plain(value), given)
+    if fault := _fault(key, value, None):
+        return fault
+    try:
+        summaries.parse(value)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _fallback_fault(value: Any, given: Mapping[str, Any]) -> str | None:
+    shape = 'A fallback needs a name and a delay, such as {"to": "ceo", "after": "15m"}.'
+    if not isinstance(value, Mapping):
+        return shape
+    for problem in unknown_keys(value, ("to", "after")):
+        return problem.message
+    if not all(isinstance(value.get(key), str) and value[key].strip() for key in ("to", "after")):
+        return shape
+    if fault := _fault("to", value["to"], None):
+        return fault
+    try:
+        seconds = parse_duration(value["after"])
+    except ValueError as error:
+        return str(error)
+    expires = "24h" if given["expires"] is None else given["expires"]
+    # An unreadable expiry is reported under its own key.
+    with suppress(ValueError):
+        if isinstance(expires, str) and seconds >= parse_duration(expires):
+            return f"The fallback must come before the request expires, which is after {expires}."
+    return None
 
 
 def _expiry_fault(text: str) -> str | None:

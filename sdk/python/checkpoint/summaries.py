@@ -1,0 +1,92 @@
+"""Headlines for approvers, such as "Pay {amount} {currency} to {recipient}".
+
+A placeholder is a path, read by the parser of conditions. Python's formatting is never used: it
+would let a policy's author reach attributes.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from checkpoint.conditions import ConditionError, compile_condition, nodes
+from checkpoint.wording import printable
+
+__all__ = ["fill", "parse"]
+
+Path = tuple[str | int, ...]
+
+_TOKEN = re.compile(r"\{\{|\}\}|\{[^{}]*\}|[{}]|[^{}]+")
+
+
+@lru_cache(maxsize=1024)
+def parse(template: str) -> tuple[tuple[str, Path | None], ...]:
+    """Each piece's text, with its path if it is a placeholder. ValueError says what is wrong."""
+    pieces: list[tuple[str, Path | None]] = []
+    for token in _TOKEN.findall(template):
+        if token in ("{", "}"):
+            raise ValueError(f'A "{token}" has no partner. Write "{token * 2}" for a plain one.')
+        if token in ("{{", "}}"):
+            token = token[0]
+        elif token.startswith("{"):
+            written = token[1:-1].strip()
+            pieces.append((written, _path(written)))
+            continue
+        if pieces and pieces[-1][1] is None:
+            token = pieces.pop()[0] + token
+        pieces.append((token, None))
+    return tuple(pieces)
+
+
+def fill(template: str, payload: Any) -> list[tuple[str, bool]]:
+    """The headline as (text, is_value) pieces. Values are the agent's text, whole and unescaped."""
+    return [
+        (text, False) if path is None else (_shown(text, path, payload), True)
+        for text, path in parse(template)
+    ]
+
+
+def _path(written: str) -> Path:
+    try:
+        tree = compile_condition(written).tree
+    except ConditionError:
+        tree = None
+    if isinstance(tree, nodes.Path) and tree.steps:
+        return tuple(tree.steps)
+    if isinstance(tree, nodes.Variable):
+        raise ValueError(f"For the payload's field of that name, write {{payload.{tree.name}}}.")
+    raise ValueError(
+        f"{{{printable(written)}}} is not a field of the payload. Write a path such as {{amount}} "
+        "or {items[0].name}, with no format or calculation."
+    )
+
+
+def _shown(written: str, path: Path, value: Any) -> str:
+    for step in path:
+        if isinstance(step, str):
+            found = isinstance(value, dict) and step in value
+        else:
+            found = isinstance(value, (list, tuple)) and -len(value) <= step < len(value)
+        if not found:
+            return f"(no {written})"
+        value = value[step]
+    if isinstance(value, (list, tuple)):
+        if 0 < len(value) <= 3 and not any(isinstance(v, (dict, list, tuple)) for v in value):
+            return "; ".join(map(_leaf, value))
+        return f"({len(value):,} item{'s' * (len(value) != 1)})"
+    if isinstance(value, dict):
+        return f"({len(value):,} field{'s' * (len(value) != 1)})"
+    return _leaf(value)
+
+
+def _leaf(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if not isinstance(value, (int, float, Decimal)):
+        return str(value)
+    number = Decimal(repr(value).removesuffix(".0")) if isinstance(value, float) else Decimal(value)
+    # 8e4 must not look smaller than 80,000, and 1e999999 must not fill a page.
+    return f"{number:,f}" if abs(number.adjusted()) < 40 else str(number)
