@@ -1,10 +1,10 @@
 from django.urls import path
 
-from escalations import views
+from escalations import detail_views, views
 
 app_name = "escalations"
 urlpatterns = [
     path("p/<slug:slug>/inbox/", views.inbox, name="inbox"),
     path("p/<slug:slug>/inbox/changes/", views.changes, name="changes"),
-    path("p/<slug:slug>/inbox/<slug:escalation_id>/", views.detail, name="detail"),
+    path("p/<slug:slug>/inbox/<slug:escalation_id>/", detail_views.detail, name="detail"),
 ]
