@@ -9,7 +9,11 @@ from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 
-from escalations.api import EscalationBriefSerializer, EscalationStateSerializer
+from escalations.serializers import (
+    EditSerializer,
+    EscalationBriefSerializer,
+    EscalationStateSerializer,
+)
 from gate.request import MAX_BINDING, MAX_NAME, MAX_NESTING
 from gate.wait_route import MAX_WAIT_SECONDS
 from projects.api.base import AgentView
@@ -24,6 +28,7 @@ class CheckSerializer(serializers.Serializer):
     context = serializers.CharField(**OPTIONAL, help_text="The agent's explanation.")  # type: ignore[assignment]
     on_behalf_of = serializers.EmailField(**OPTIONAL)
     accepts_edits = serializers.BooleanField(**OPTIONAL)
+    spends = serializers.CharField(**OPTIONAL, help_text="The escalation that was waited for.")
     binding = serializers.CharField(
         **OPTIONAL, max_length=MAX_BINDING, help_text="Opaque. An approval is bound to it too."
     )
@@ -38,6 +43,7 @@ class VerdictSerializer(serializers.Serializer):
     latency_ms = serializers.IntegerField()
     policy_version = serializers.IntegerField()
     escalation = EscalationBriefSerializer(allow_null=True)
+    edits = EditSerializer(many=True, required=False, help_text="Apply these before you run it.")
 
 
 class Check(AgentView):

@@ -125,6 +125,7 @@ ACCOUNT_RATE_LIMITS = {"login_failed": "10/m/ip,5/5m/key", "reset_password": "20
 
 # API
 
+MAX_PENDING_PER_KEY = max(1, env.number("CHECKPOINT_MAX_PENDING_PER_KEY", 1000))
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["projects.api.authentication.PersonalTokenAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],

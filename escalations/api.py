@@ -6,78 +6,32 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from escalations import selectors, services
-from escalations.models import Escalation, Status, Vote
+from escalations.models import Escalation, Vote
+from escalations.serializers import (
+    CancellationSerializer,
+    CommentSerializer,
+    EscalationFilter,
+    EscalationSerializer,
+    EscalationStateSerializer,
+    NewVoteSerializer,
+    OutcomeSerializer,
+    ReassignmentSerializer,
+)
 from ledger.selectors import by_number
 from projects.api.base import AgentView, ProjectView
-from projects.api.inputs import Choice, Strict, Text
+from projects.api.proposal_format import PROPOSED
 from projects.models import Project
-
-DECISIONS = [Vote.APPROVE, Vote.DENY]
-
-
-class EscalationBriefSerializer(serializers.Serializer):
-    id = serializers.CharField()
-    status = serializers.ChoiceField(Status.choices)
-    to = serializers.CharField(help_text="The approver name that the rule gave.")
-    expires_at = serializers.DateTimeField()
-    url = serializers.URLField(help_text="The page on which an approver decides.")
-
-
-class EscalationStateSerializer(EscalationBriefSerializer):
-    decided_by = serializers.CharField(allow_null=True)
-    reason = serializers.CharField(allow_null=True, help_text="The approver's reason.")
-
-
-class VoteSerializer(serializers.Serializer):
-    by = serializers.EmailField()
-    decision = serializers.ChoiceField(DECISIONS)
-    reason = serializers.CharField(allow_null=True)
-    route = serializers.CharField(help_text="How the vote arrived, such as `web` or `api`.")
-    created_at = serializers.DateTimeField()
-
-
-class EscalationSerializer(EscalationBriefSerializer):
-    action = serializers.CharField()
-    agent_id = serializers.CharField(allow_null=True)
-    key_id = serializers.CharField()
-    payload = serializers.DictField(allow_null=True)
-    context = serializers.CharField(allow_null=True)  # type: ignore[assignment]
-    on_behalf_of = serializers.CharField(allow_null=True)
-    rule = serializers.CharField(allow_null=True)
-    reason = serializers.CharField(help_text="Why the policy escalated.")
-    policy_version = serializers.IntegerField()
-    log_id = serializers.CharField(allow_null=True)
-    unrouted = serializers.BooleanField(help_text="Nobody held `to`, so it went to the admins.")
-    created_at = serializers.DateTimeField()
-    votes = VoteSerializer(many=True)
-
-
-class EscalationFilter(serializers.Serializer):
-    status = Choice(Status.choices, required=False)
-    to = Text(required=False, max_length=256)
-    action = Text(required=False, max_length=256)
-    agent = Text(required=False, max_length=256)
-    mine = serializers.BooleanField(required=False, help_text="Only those routed to you.")
-
-
-class NewVoteSerializer(Strict):
-    decision = Choice(DECISIONS)
-    reason = Text(required=False, allow_blank=True, allow_null=True)
-
-
-class CancellationSerializer(Strict):
-    reason = Text(required=False, allow_blank=True, allow_null=True)
 
 
 def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[str, Any]]:
     """Escalations with their payloads and votes, in two queries however many there are."""
     votes = list(Vote.objects.filter(escalation__in=escalations).select_related("user"))
     numbers = [e.entry_number for e in escalations] + [vote.entry_number for vote in votes]
+    numbers += [e.edit_entry_number for e in escalations if e.edit_entry_number]
     entries = by_number(project.chain_id, numbers)
     contents = {number: entry.contents for number, entry in entries.items()}
     cast: dict[str, list[dict[str, Any]]] = {escalation.id: [] for escalation in escalations}
@@ -88,6 +42,8 @@ def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[s
                 "decision": vote.decision,
                 "reason": contents.get(vote.entry_number, {}).get("reason"),
                 "route": vote.route,
+                "revision": vote.revision,
+                "withdrawn": vote.withdrawn,
                 "created_at": vote.created_at,
             }
         )
@@ -109,6 +65,10 @@ def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[s
             "unrouted": escalation.unrouted,
             "created_at": escalation.created_at,
             "votes": cast[escalation.id],
+            "quorum": escalation.quorum,
+            "revision": escalation.revision,
+            "edits": contents.get(escalation.edit_entry_number or 0, {}).get("edits", []),
+            "outcome": escalation.outcome or None,
         }
 
     return [one(escalation) for escalation in escalations]
@@ -145,7 +105,12 @@ class EscalationDetail(ProjectView):
         return Response(describe(self.project, [selectors.get(id)])[0])
 
 
-class Votes(ProjectView):
+class ActionView(ProjectView):
+    def answer(self, escalation: Escalation) -> Response:
+        return Response(describe(self.project, [escalation])[0])
+
+
+class Votes(ActionView):
     @extend_schema(
         operation_id="vote",
         summary="Approve or deny an escalation",
@@ -154,9 +119,70 @@ class Votes(ProjectView):
     )
     def post(self, request: Request, slug: str, id: str) -> Response:
         body = self.read(NewVoteSerializer)
-        reason = body.get("reason") or ""
-        escalation = services.vote(self.project, id, body["decision"], self.actor, reason)
-        return Response(describe(self.project, [escalation])[0])
+        decision, reason = body.pop("decision"), body.pop("reason", None) or ""
+        return self.answer(services.vote(self.project, id, decision, self.actor, reason, **body))
+
+
+class Withdraw(ActionView):
+    @extend_schema(
+        operation_id="withdraw_approval",
+        summary="Take your approval back before it is used",
+        request=CancellationSerializer,
+        responses={200: EscalationSerializer},
+    )
+    def post(self, request: Request, slug: str, id: str) -> Response:
+        reason = self.read(CancellationSerializer).get("reason") or ""
+        return self.answer(services.withdraw(self.project, id, self.actor, reason))
+
+
+class CancelAsRequester(ActionView):
+    @extend_schema(
+        operation_id="cancel_as_requester",
+        summary="Cancel a request that was made on your behalf",
+        request=CancellationSerializer,
+        responses={200: EscalationSerializer},
+    )
+    def post(self, request: Request, slug: str, id: str) -> Response:
+        reason = self.read(CancellationSerializer).get("reason") or ""
+        return self.answer(services.cancel_as_requester(self.project, id, self.actor, reason))
+
+
+class Reassign(ActionView):
+    @extend_schema(
+        operation_id="reassign_escalation",
+        summary="Send a request to other approvers",
+        request=ReassignmentSerializer,
+        responses={200: EscalationSerializer, **PROPOSED},
+    )
+    def post(self, request: Request, slug: str, id: str) -> Response:
+        body = self.read(ReassignmentSerializer)
+        return self.answer(services.reassign(self.project, id, by=self.actor, **body))
+
+
+class Comments(ActionView):
+    @extend_schema(
+        operation_id="comment",
+        summary="Comment on a request",
+        request=CommentSerializer,
+        responses={200: EscalationSerializer},
+    )
+    def post(self, request: Request, slug: str, id: str) -> Response:
+        text = self.read(CommentSerializer)["text"]
+        return self.answer(services.comment(self.project, id, self.actor, text))
+
+
+class ReportOutcome(AgentView):
+    @extend_schema(
+        operation_id="report_outcome",
+        summary="Say how an approved run ended",
+        request=OutcomeSerializer,
+        responses={200: EscalationStateSerializer},
+    )
+    def post(self, request: Request, id: str) -> Response:
+        body, key_id = self.read(OutcomeSerializer), self.grant.key_id
+        detail = body.get("detail") or ""
+        escalation = services.report_outcome(self.project, id, key_id, body["outcome"], detail)
+        return Response(selectors.for_agent(escalation))
 
 
 class Cancel(AgentView):
@@ -176,5 +202,10 @@ urlpatterns = [
     path("projects/<slug:slug>/escalations", EscalationList.as_view()),
     path("projects/<slug:slug>/escalations/<slug:id>", EscalationDetail.as_view()),
     path("projects/<slug:slug>/escalations/<slug:id>/votes", Votes.as_view()),
+    path("projects/<slug:slug>/escalations/<slug:id>/withdraw", Withdraw.as_view()),
+    path("projects/<slug:slug>/escalations/<slug:id>/cancel", CancelAsRequester.as_view()),
+    path("projects/<slug:slug>/escalations/<slug:id>/reassign", Reassign.as_view()),
+    path("projects/<slug:slug>/escalations/<slug:id>/comments", Comments.as_view()),
+    path("escalations/<slug:id>/outcome", ReportOutcome.as_view()),
     path("escalations/<slug:id>/cancel", Cancel.as_view()),
 ]

@@ -1,28 +1,39 @@
 """How escalations bear on a check: opening one, answering from one, and spending an approval."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from checkpoint.policy import Decision
+from django.conf import settings
 
-from escalations import selectors, transitions
-from escalations.models import Assignment, Escalation, Status
+from escalations import assignments, edits, events, selectors, transitions
+from escalations.models import Escalation, Status
 from ledger import exact_json, sql
 from ledger.services import Log
-from notifications import services as notifications
 from projects.access import SYSTEM
 from projects.credentials import Grant, keyed_digest
-from projects.selectors import admins, approver_key, people_behind
+from projects.selectors import approver_key
+
+# A waiting agent is marked present for this long, again and again.
+PRESENCE = timedelta(seconds=15)
+_SHORTEST_REMINDED = timedelta(minutes=2)
+
+
+class Edited(NamedTuple):
+    edits: list[edits.Edit]
+    payload: dict[str, Any]
+    decision: Decision
 
 
 class Outcome(NamedTuple):
-    """`reason` is logged for good. `words`, an approver's free text, only reach the agent."""
+    """`reason` is logged for good. `words` may hold values and free text: they reach the agent."""
 
     verdict: str
     reason: str
     escalation: Escalation | None = None
     words: str | None = None
+    edited: Edited | None = None
 
 
 def request_digest(
@@ -50,69 +61,111 @@ def open_among(digests: Sequence[str]) -> dict[str, str]:
     return dict(found)
 
 
-def settle(log: Log, escalation_id: str, decision: Decision) -> Outcome:
-    """Combine today's policy decision with the identical request's open escalation."""
+def their_reason(words: str | None) -> str | None:
+    return f"Their reason: {words}" if words else None
+
+
+def settle(
+    log: Log,
+    escalation_id: str,
+    payload: dict[str, Any],
+    decide: Callable[[dict[str, Any]], Decision],
+    accepts_edits: bool,
+) -> Outcome:
+    """Combine today's policy with the identical request's open escalation."""
     escalation = selectors.get(escalation_id)
     transitions.close_if_overdue(log, escalation)
+    decision = decide(payload)
     by_policy = Outcome(decision.verdict, decision.reason)
     if escalation.open_digest is None:
         return by_policy
     if escalation.status == Status.DENIED:
         person, words = selectors.deciding_vote(escalation)
-        return Outcome("stop", f"Denied by {person} ({escalation.to}).", escalation, words)
+        reason = f"Denied by {person} ({escalation.to}). Do not ask for the same again."
+        return Outcome("stop", reason, escalation, their_reason(words))
+    edited = None
+    if escalation.revision:
+        # What would run is the edited payload, so that is what the policy must judge.
+        if not (changes := edits.of(escalation)):
+            return Outcome("stop", "The approver's changes are missing from the log.", escalation)
+        changed = edits.apply(payload, changes)
+        edited = Edited(changes, changed, decision := decide(changed))
     if decision.verdict == "stop":
-        return by_policy
-    if decision.verdict == "allow":
-        # Left open, it could be approved and buy a second run.
-        if escalation.status == Status.APPROVED:
-            transitions.move(log, escalation, Status.USED)
-        else:
-            transitions.cancel(log, escalation, SYSTEM, "policy_allows")
-        return Outcome("allow", decision.reason, escalation)
-    if approver_key(str(decision.to)) != approver_key(escalation.to):
+        return Outcome("stop", decision.reason)
+    if decision.verdict == "escalate" and not _still_asks_for(decision, escalation):
         transitions.cancel(log, escalation, SYSTEM, "approvers_changed")
         return by_policy
-    if escalation.status == Status.PENDING:
-        return Outcome("escalate", decision.reason, escalation)
+    if escalation.status == Status.APPROVED:
+        return _spend(log, escalation, edited, accepts_edits)
+    if decision.verdict == "allow" and not edited:
+        # Left open, it could be approved and buy a second run.
+        transitions.cancel(log, escalation, SYSTEM, "policy_allows")
+        return Outcome("allow", decision.reason, escalation)
+    return Outcome("escalate", escalation.reason if edited else decision.reason, escalation)
+
+
+def _still_asks_for(decision: Decision, escalation: Escalation) -> bool:
+    asked = escalation.reassigned_from or escalation.to
+    same_fallback = approver_key(decision.fallback_to or "") == approver_key(escalation.fallback_to)
+    return (
+        approver_key(str(decision.to)) == approver_key(asked)
+        and decision.quorum <= escalation.quorum
+        and (same_fallback or not escalation.widened or escalation.revision > 0)
+    )
+
+
+def _spend(log: Log, escalation: Escalation, edited: Edited | None, accepts_edits: bool) -> Outcome:
+    people = " and ".join(vote.user.email for vote in selectors.approvals(escalation))
+    reason = f"Approved {'with changes ' if edited else ''}by {people} ({escalation.to})."
+    values = f"The approved values: {edits.in_words(edited.edits)}." if edited else None
+    if edited and not accepts_edits:
+        return Outcome("stop", f"{reason} It may not run as it was asked.", escalation, values)
     transitions.move(log, escalation, Status.USED)
-    person, _ = selectors.deciding_vote(escalation)
-    return Outcome("allow", f"Approved by {person} ({escalation.to}).", escalation)
+    return Outcome("allow", reason, escalation, values, edited)
 
 
-def open_escalation(log: Log, grant: Grant, decision: Decision, **request: Any) -> Escalation:
+def refusal_to_open(log: Log, grant: Grant) -> Outcome | None:
+    """A stop, if this key has as many requests waiting as it may."""
+    cap = settings.MAX_PENDING_PER_KEY
+    waiting = Escalation.objects.filter(
+        key_id=grant.key_id, status=Status.PENDING, expires_at__gt=log.now
+    )
+    if not waiting[cap - 1 : cap].exists():
+        return None
+    return Outcome(
+        "stop",
+        f"This key already has {cap:,} requests waiting for approval, which is its limit. "
+        "Ask again once some have been decided.",
+    )
+
+
+def open_escalation(
+    log: Log, grant: Grant, decision: Decision, on_behalf_of: str | None, **request: Any
+) -> Escalation:
     """Create the escalation of a check that was just logged, and route it."""
-    to = str(decision.to)
-    named = people_behind(to)
-    people = named or admins()
+    group, now = assignments.Group(str(decision.to)), log.now
+    lifetime, patience = timedelta(seconds=decision.expires_seconds), decision.fallback_seconds
     escalation: Escalation = Escalation.objects.create(
         project=grant.project,
         key_id=grant.key_id,
         rule_index=decision.index,
         rule=decision.label,
         reason=decision.reason,
-        to=to,
-        unrouted=not named,
-        created_at=log.now,
-        changed_at=log.now,
-        expires_at=log.now + timedelta(seconds=decision.expires_seconds),
+        to=group.name,
+        unrouted=group.unrouted,
+        quorum=decision.quorum,
+        requester=selectors.requester_digest(on_behalf_of) if on_behalf_of else "",
+        fallback_to=decision.fallback_to or "",
+        fallback_at=now + timedelta(seconds=patience) if patience else None,
+        remind_at=now + lifetime / 2 if lifetime >= _SHORTEST_REMINDED else None,
+        waiting_until=now + PRESENCE,
+        created_at=now,
+        changed_at=now,
+        expires_at=now + lifetime,
         **request,
     )
-    Assignment.objects.bulk_create(
-        Assignment(escalation=escalation, user=person, name=approver_key(to) if named else "")
-        for person in people
-    )
-    log.append(
-        "escalation.opened",
-        SYSTEM.id,
-        subject=escalation.id,
-        data={
-            "to": to,
-            "approvers": sorted(person.email for person in people),
-            "unrouted": not named,
-            "expires_at": escalation.expires_at.isoformat(),
-        },
-        routine=True,
-    )
-    notifications.announce(grant.project, "escalation.opened", {"id": escalation.id})
-    notifications.email(grant.project, people, "escalation.opened", {"id": escalation.id})
+    group.assign(escalation)
+    terms = {"quorum": escalation.quorum, "expires_at": escalation.expires_at.isoformat()}
+    transitions.record(log, escalation, "opened", SYSTEM, group.facts | terms)
+    events.opened(escalation, group.people)
     return escalation

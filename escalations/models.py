@@ -43,6 +43,23 @@ class Escalation(models.Model):
     to = models.CharField(max_length=200)
     # Nobody stood behind `to`, so it went to the project's admins.
     unrouted = models.BooleanField(default=False)
+    # The name that the policy gave, if an admin has since reassigned the request.
+    reassigned_from = models.CharField(max_length=200, blank=True)
+    quorum = models.PositiveIntegerField(default=1)
+    # A keyed digest of `on_behalf_of`, whose text is in the entry's erasable content.
+    requester = models.CharField(max_length=64, blank=True)
+    accepts_edits = models.BooleanField(default=False)
+    # Goes up with each edit. A vote counts only for the revision that its voter saw.
+    revision = models.PositiveIntegerField(default=0)
+    edit_entry_number = models.BigIntegerField(null=True)
+    fallback_to = models.CharField(max_length=200, blank=True)
+    fallback_at = models.DateTimeField(null=True)
+    widened = models.BooleanField(default=False)
+    remind_at = models.DateTimeField(null=True)
+    waiting_until = models.DateTimeField(null=True)
+    used_at = models.DateTimeField(null=True)
+    # The agent's own word on how the approved run ended.
+    outcome = models.CharField(max_length=10, blank=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     created_at = models.DateTimeField()
     changed_at = models.DateTimeField()
@@ -54,6 +71,9 @@ class Escalation(models.Model):
         indexes = [
             models.Index("project", "status", "entry_number", name="escalation_inbox"),
             models.Index("project", "entry_number", name="escalation_history"),
+            models.Index("key", "status", "expires_at", name="escalation_cap"),
+            models.Index("status", "remind_at", name="escalation_reminder"),
+            models.Index("status", "widened", "fallback_at", name="escalation_fallback"),
             models.Index(
                 "expires_at", name="escalation_due", condition=models.Q(open_digest__isnull=False)
             ),
@@ -96,6 +116,21 @@ class Vote(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     decision = models.CharField(max_length=8)
     route = models.CharField(max_length=16)
+    revision = models.PositiveIntegerField(default=0)
+    withdrawn = models.BooleanField(default=False)
+    # Its voter had left the group by the time that the others reached the quorum.
+    lapsed = models.BooleanField(default=False)
+    entry_number = models.BigIntegerField()
+    created_at = models.DateTimeField()
+
+    objects = scoped("escalation__project")
+
+
+class Comment(models.Model):
+    """The text is the content of the comment's log entry."""
+
+    escalation = models.ForeignKey(Escalation, models.CASCADE, related_name="comments")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
     entry_number = models.BigIntegerField()
     created_at = models.DateTimeField()
 

@@ -17,9 +17,10 @@ def answer_id(key_id: str, header: bytes) -> bytes:
 
 def fingerprint(request_digest: str, body: Body) -> str:
     """The request's digest, extended to the fields that an approval is not bound to."""
-    if body.context is None and not body.accepts_edits:
+    if body.context is None and not body.accepts_edits and body.spends is None:
         return request_digest
-    return keyed_digest(exact_json.dumps([request_digest, body.context, bool(body.accepts_edits)]))
+    extras = [body.context, bool(body.accepts_edits), body.spends]
+    return keyed_digest(exact_json.dumps([request_digest, *extras]))
 
 
 class Answers:

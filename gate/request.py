@@ -27,6 +27,7 @@ class Body(msgspec.Struct):
     on_behalf_of: str | None = None
     accepts_edits: bool | None = None
     binding: str | None = None
+    spends: str | None = None
 
 
 class Check(msgspec.Struct):

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import msgspec
 from checkpoint.entries import log_id
+from checkpoint.policy import Decision
 from django_scopes import scope
 
 from escalations import gating
@@ -113,7 +114,7 @@ class _Batch:
         # A halt comes before idempotency: an allow that was lost on its way must not be sent now.
         for halt in item.state.halts:
             if halt.covers(item.grant.key_id, item.agent):
-                stop = Outcome("stop", halt.sentence, words=halt.reason)
+                stop = Outcome("stop", halt.sentence, words=gating.their_reason(halt.reason))
                 return _reply(item, stop, halts.RULE, _record(item, stop, halts.RULE, None))
         if item.answer_id is None:
             return self._decide(item)
@@ -128,38 +129,70 @@ class _Batch:
         return answer
 
     def _decide(self, item: Admitted) -> bytes:
-        log, action, payload = item.log, item.check.body.action, item.check.payload
+        log, body, payload = item.log, item.check.body, item.check.payload
         counters = self._counters.get(log)
-        decision = item.state.policy.evaluate(action, payload, item.agent, counters)
-        if item.digest in self._escalations:
+        decision = item.state.policy.evaluate(
+            body.action, payload, item.agent, counters, body.on_behalf_of
+        )
+        rule = decision.label
+        if decision.verdict == "escalate" or item.digest in self._escalations:
             with scope(project=item.grant.project):
-                outcome = gating.settle(log, self._escalations[item.digest], decision)
+                outcome, number = self._escalate(item, decision)
         else:
             outcome = Outcome(decision.verdict, decision.reason)
-        if outcome.verdict == "escalate" and outcome.escalation is None:
-            self._escalations[item.digest] = subject = new_escalation_id()
-            number = _record(item, outcome, decision.label, subject)
-            with scope(project=item.grant.project):
-                opened = gating.open_escalation(
-                    log,
-                    item.grant,
-                    decision,
-                    id=subject,
-                    entry_number=number,
-                    open_digest=item.digest,
-                    agent=item.agent,
-                    action=action,
-                    policy_version=item.state.policy_version,
-                )
-            outcome = outcome._replace(escalation=opened)
-        else:
-            involved = outcome.escalation
-            number = _record(item, outcome, decision.label, involved.id if involved else None)
+            number = _record(item, outcome, rule, None)
         if log in self._shadows:
-            self._shadows[log].observe(number, action, payload, item.agent, decision, counters)
+            self._shadows[log].observe(
+                number, body.action, payload, item.agent, decision, counters, body.on_behalf_of
+            )
         if counters and outcome.verdict == "allow":
-            counters.record(action, payload, item.agent)
-        return _reply(item, outcome, decision.label, number)
+            ran = outcome.edited.payload if outcome.edited else payload
+            counters.record(body.action, ran, item.agent)
+        return _reply(item, outcome, rule, number)
+
+    def _escalate(self, item: Admitted, decision: Decision) -> tuple[Outcome, int]:
+        """Decide and record a check that has an open escalation, or needs one."""
+        log, body, payload = item.log, item.check.body, item.check.payload
+        open_id = self._escalations.get(item.digest)
+
+        def decide(values: dict[str, Any]) -> Decision:
+            if values is payload:
+                return decision
+            return item.state.policy.evaluate(
+                body.action, values, item.agent, self._counters.get(log), body.on_behalf_of
+            )
+
+        if body.spends not in (None, open_id):
+            outcome = Outcome("stop", "The approval that this call waited for is used or closed.")
+        elif open_id:
+            outcome = gating.settle(log, open_id, payload, decide, bool(body.accepts_edits))
+        else:
+            outcome = Outcome(decision.verdict, decision.reason)
+        if outcome.escalation and outcome.escalation.open_digest is None:
+            del self._escalations[item.digest]
+        if outcome.edited:
+            item.content |= item.state.masks.apply(outcome.edited.payload, body.context)
+        if outcome.verdict == "escalate" and outcome.escalation is None:
+            outcome = gating.refusal_to_open(log, item.grant) or outcome
+        if outcome.verdict != "escalate" or outcome.escalation:
+            subject = outcome.escalation.id if outcome.escalation else None
+            return outcome, _record(item, outcome, decision.label, subject)
+        self._escalations[item.digest] = subject = new_escalation_id()
+        number = _record(item, outcome, decision.label, subject)
+        opened = gating.open_escalation(
+            log,
+            item.grant,
+            decision,
+            body.on_behalf_of,
+            id=subject,
+            entry_number=number,
+            open_digest=item.digest,
+            agent=item.agent,
+            action=body.action,
+            accepts_edits=bool(body.accepts_edits),
+            policy_version=item.state.policy_version,
+        )
+        return outcome._replace(escalation=opened), number
 
 
 def _record(item: Admitted, outcome: Outcome, rule: str | None, subject: str | None) -> int:
@@ -177,16 +210,15 @@ def _record(item: Admitted, outcome: Outcome, rule: str | None, subject: str | N
 
 
 def _reply(item: Admitted, outcome: Outcome, rule: str | None, number: int) -> bytes:
-    verdict, reason, escalation, words = outcome
-    return exact_json.dumps(
-        {
-            "verdict": verdict,
-            "reason": f"{reason} Their reason: {words}" if words else reason,
-            "rule": rule,
-            "log_id": log_id(item.log.chain, number),
-            "agent_id": item.agent,
-            "latency_ms": round((perf_counter() - item.check.started) * 1000),
-            "policy_version": item.state.policy_version,
-            "escalation": brief(escalation, escalation.status) if escalation else None,
-        }
-    )
+    verdict, reason, escalation, words, edited = outcome
+    reply = {
+        "verdict": verdict,
+        "reason": f"{reason} {words}" if words else reason,
+        "rule": rule,
+        "log_id": log_id(item.log.chain, number),
+        "agent_id": item.agent,
+        "latency_ms": round((perf_counter() - item.check.started) * 1000),
+        "policy_version": item.state.policy_version,
+        "escalation": brief(escalation, escalation.status) if escalation else None,
+    }
+    return exact_json.dumps(reply | {"edits": edited.edits} if edited else reply)

@@ -38,7 +38,8 @@ async def handle(scope: Scope, receive: Receive, send: Send) -> None:
         with watcher.shared.watching(escalation_id) as decided:
             state = await _read(secret_digest, escalation_id)
             if state["status"] == Status.PENDING and seconds:
-                await _wait(decided, receive, seconds)
+                with watcher.shared.present(escalation_id):
+                    await _wait(decided, receive, seconds)
                 state = await _read(secret_digest, escalation_id)
     except Refusal as refusal:
         await refuse(send, refusal, allow=b"GET")

@@ -2,26 +2,32 @@
 
 import asyncio
 import logging
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Context
+from functools import partial
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
 from django.utils import timezone
 from django_scopes import scopes_disabled
 
+from escalations.gating import PRESENCE
 from escalations.models import Escalation, Status
 from escalations.transitions import DECISIONS
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
+MARK_SECONDS = PRESENCE.total_seconds() / 3
 
 
 class Watcher:
     def __init__(self) -> None:
         self._waiting: dict[str, set[asyncio.Event]] = {}
+        self._present: Counter[str] = Counter()
         self._tasks: list[asyncio.Task[None]] = []
 
     @contextmanager
@@ -42,6 +48,17 @@ class Watcher:
             events.discard(event)
             if not events:
                 del self._waiting[escalation_id]
+
+    @contextmanager
+    def present(self, escalation_id: str) -> Iterator[None]:
+        """Show approvers that the agent, which has proved who it is, is still waiting."""
+        self._present[escalation_id] += 1
+        try:
+            yield
+        finally:
+            self._present[escalation_id] -= 1
+            if not self._present[escalation_id]:
+                del self._present[escalation_id]
 
     def _wake(self, escalation_id: str) -> None:
         for event in self._waiting.get(escalation_id, ()):
@@ -64,16 +81,29 @@ class Watcher:
 
     async def _poll(self) -> None:
         """The database is the truth: this finds lost messages, expiries and revoked keys."""
+        marked = 0.0
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
                 for escalation_id in await _ended(list(self._waiting)) if self._waiting else ():
                     self._wake(escalation_id)
+                if self._present and time.monotonic() - marked >= MARK_SECONDS:
+                    marked = time.monotonic()
+                    await _mark_present(list(self._present))
             except Exception as error:
                 logger.warning("Waiting agents could not be polled: %s", type(error).__name__)
 
 
-@database_sync_to_async
+# These two run in threads of their own, so that they never hold up an agent that was just woken.
+@partial(database_sync_to_async, thread_sensitive=False)
+def _mark_present(ids: list[str]) -> None:
+    with scopes_disabled():  # Each waiter was authenticated for its own id.
+        for start in range(0, len(ids), 900):
+            waited_for = Escalation.objects.filter(pk__in=ids[start : start + 900])
+            waited_for.update(waiting_until=timezone.now() + PRESENCE)
+
+
+@partial(database_sync_to_async, thread_sensitive=False)
 def _ended(ids: list[str]) -> set[str]:
     with scopes_disabled():  # Only ids leave here, and each waiter then reads as its own key.
         pending = Escalation.objects.filter(

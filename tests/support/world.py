@@ -65,9 +65,9 @@ class World:
         assert answer["verdict"] == "escalate"
         return answer["escalation"]["id"]
 
-    def vote(self, escalation_id, decision="approve", *, by=None, reason=""):
+    def vote(self, escalation_id, decision="approve", *, by=None, reason="", **options):
         actor = Actor.person(by or self.cfo, "web")
-        return escalations.vote(self.project, escalation_id, decision, actor, reason)
+        return escalations.vote(self.project, escalation_id, decision, actor, reason, **options)
 
     def entries(self, **filters):
         return list(entries_of(self.project.chain_id).filter(**filters).order_by("number"))

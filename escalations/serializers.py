@@ -1,0 +1,91 @@
+"""What the escalation routes take and give."""
+
+from django.core.serializers.json import DjangoJSONEncoder
+from rest_framework import serializers
+
+from escalations import services
+from escalations.models import Status, Vote
+from projects.api.inputs import Choice, Strict, Text, Whole
+
+DECISIONS = [Vote.APPROVE, Vote.DENY]
+
+
+class EscalationBriefSerializer(serializers.Serializer):
+    id = serializers.CharField()
+    status = serializers.ChoiceField(Status.choices)
+    to = serializers.CharField(help_text="The approver name that the rule gave.")
+    expires_at = serializers.DateTimeField()
+    url = serializers.URLField(help_text="The page on which an approver decides.")
+
+
+class EscalationStateSerializer(EscalationBriefSerializer):
+    decided_by = serializers.CharField(allow_null=True)
+    reason = serializers.CharField(allow_null=True, help_text="The approver's reason.")
+
+
+class VoteSerializer(serializers.Serializer):
+    by = serializers.EmailField()
+    decision = serializers.ChoiceField(DECISIONS)
+    reason = serializers.CharField(allow_null=True)
+    route = serializers.CharField(help_text="How the vote arrived, such as `web` or `api`.")
+    revision = serializers.IntegerField()
+    withdrawn = serializers.BooleanField()
+    created_at = serializers.DateTimeField()
+
+
+class EditSerializer(Strict):
+    path = serializers.ListField(max_length=64, help_text="Field names and list positions.")
+    value = serializers.JSONField(encoder=DjangoJSONEncoder)
+
+
+class EscalationSerializer(EscalationBriefSerializer):
+    action = serializers.CharField()
+    agent_id = serializers.CharField(allow_null=True)
+    key_id = serializers.CharField()
+    payload = serializers.DictField(allow_null=True)
+    context = serializers.CharField(allow_null=True)  # type: ignore[assignment]
+    on_behalf_of = serializers.CharField(allow_null=True)
+    rule = serializers.CharField(allow_null=True)
+    reason = serializers.CharField(help_text="Why the policy escalated.")
+    policy_version = serializers.IntegerField()
+    log_id = serializers.CharField(allow_null=True)
+    unrouted = serializers.BooleanField(help_text="Nobody held `to`, so it went to the admins.")
+    created_at = serializers.DateTimeField()
+    votes = VoteSerializer(many=True)
+    quorum = serializers.IntegerField()
+    revision = serializers.IntegerField(help_text="Send it back with an approval.")
+    edits = EditSerializer(many=True, help_text="An approver's changes to the payload.")
+    outcome = serializers.CharField(allow_null=True, help_text="As the agent reported it.")
+
+
+class EscalationFilter(serializers.Serializer):
+    status = Choice(Status.choices, required=False)
+    to = Text(required=False, max_length=256)
+    action = Text(required=False, max_length=256)
+    agent = Text(required=False, max_length=256)
+    mine = serializers.BooleanField(required=False, help_text="Only those routed to you.")
+
+
+class NewVoteSerializer(Strict):
+    decision = Choice(DECISIONS)
+    revision = Whole(default=0, help_text="The revision that you saw.")
+    edits = EditSerializer(many=True, required=False)
+    reason = Text(required=False, allow_blank=True, allow_null=True)
+
+
+class CancellationSerializer(Strict):
+    reason = Text(required=False, allow_blank=True, allow_null=True)
+
+
+class ReassignmentSerializer(Strict):
+    to = Text()
+    reason = Text()
+
+
+class CommentSerializer(Strict):
+    text = Text()
+
+
+class OutcomeSerializer(Strict):
+    outcome = Choice(services.OUTCOMES)
+    detail = Text(required=False, allow_blank=True, allow_null=True)
