@@ -17,6 +17,7 @@ from projects.models import Project
 
 MAX_CASES = 200
 MAX_PAYLOAD_BYTES = 65_536
+ANY_REQUESTER = "requester@example.com"
 
 
 def results(policy: Policy) -> list[tuple[SavedCase, CaseResult]]:
@@ -29,6 +30,7 @@ def results(policy: Policy) -> list[tuple[SavedCase, CaseResult]]:
             row.agent_id or None,
             row.verdict,
             row.to or None,
+            ANY_REQUESTER if row.has_requester else None,
         )
         for row in saved
     ]
@@ -56,6 +58,7 @@ def add_case(project: Project, case: Case, policy: Policy, by: Actor) -> None:
             action=case.action,
             payload=payload.decode(),
             agent_id=case.agent_id or "",
+            has_requester=bool(case.on_behalf_of),
             verdict=case.verdict,
             to=case.to or "",
         )

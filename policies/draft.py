@@ -102,7 +102,7 @@ def meant(typed: Typed) -> Typed:
 
 def judge(typed: Typed) -> tuple[Rule | None, list[Problem]]:
     try:
-        return Rule.from_dict(meant(typed)), []
+        return Rule.from_dict(yaml_text.nested(meant(typed))), []
     except PolicyError as error:
         return None, error.problems
 

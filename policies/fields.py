@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 # A rule's YAML comment travels beside its keys, under a name that no policy can use.
 COMMENT = "#"
+# Rows are flat, so the parts of a fallback travel as "fallback.to" and "fallback.after".
+FALLBACK = "fallback."
 VERDICTS = [("allow", "Allow"), ("escalate", "Ask for approval"), ("stop", "Stop")]
 
 
@@ -21,7 +23,7 @@ class Field:
 
     @property
     def name(self) -> str:
-        return "comment" if self.key == COMMENT else self.key
+        return "comment" if self.key == COMMENT else self.key.replace(".", "_")
 
 
 FIELDS = (
@@ -50,6 +52,38 @@ FIELDS = (
         "Expires after",
         "Such as 30m or 7d. If empty, 24h.",
         code=True,
+        escalations_only=True,
+    ),
+    Field(
+        "quorum", "Approvals needed", "From different people. If empty, 1.", escalations_only=True
+    ),
+    Field(
+        "fallback.to",
+        "Fallback approver",
+        "Optional. Also asked if nobody answers.",
+        code=True,
+        escalations_only=True,
+        suggestions="approvers",
+    ),
+    Field(
+        "fallback.after",
+        "Fall back after",
+        "Such as 15m. Before it expires.",
+        code=True,
+        escalations_only=True,
+    ),
+    Field(
+        "needs_requester",
+        "Requester",
+        "Whoever is named cannot approve.",
+        choices=(("", "Optional"), ("true", "Must be named")),
+        escalations_only=True,
+    ),
+    Field(
+        "summary",
+        "Headline for approvers",
+        "Optional. Such as Pay {amount} {currency} to {recipient}.",
+        lines=1,
         escalations_only=True,
     ),
     Field("reason", "Reason", "Optional. What the agent is told.", lines=1),

@@ -36,9 +36,10 @@ class RuleForm(forms.Form):
                 label=field.label, help_text=field.help, required=False, widget=widget
             )
         for problem in problems_of(typed) if judged else ():
-            form.add_error(
-                problem.field if problem.field in form.fields else None, explain(problem)
-            )
+            name = problem.field
+            if name == "fallback":
+                name = "fallback_after" if typed.get("fallback.to") else "fallback_to"
+            form.add_error(name if name in form.fields else None, explain(problem))
             if problem.column:
                 form.fields["when"].widget.attrs["data-column"] = problem.column
         return form
@@ -66,6 +67,7 @@ class TrialForm(forms.Form):
     agent_id = forms.CharField(
         label="Agent (optional)", max_length=256, required=False, widget=forms.TextInput(_CODE)
     )
+    on_behalf_of = forms.EmailField(label="On behalf of (optional)", max_length=254, required=False)
     payload = forms.CharField(
         help_text='JSON, such as {"amount": 80000}.',
         max_length=2**20,

@@ -52,6 +52,8 @@ class SavedCase(models.Model):
     # JSON text, since a JSON column would round large numbers.
     payload = models.TextField()
     agent_id = models.CharField(max_length=256, blank=True)
+    # Rules read only whether someone is named, so no address is kept.
+    has_requester = models.BooleanField(default=False, db_default=False)
     verdict = models.CharField(max_length=16)
     to = models.CharField(max_length=64, blank=True)
 

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from checkpoint import Policy
 from checkpoint.analysis import Case, explain
+from checkpoint.summaries import fill
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
@@ -38,17 +39,25 @@ def trial(request: ProjectRequest) -> HttpResponse:
     if form.is_valid():
         data = form.cleaned_data
         call = (data["action"], data["payload"], data["agent_id"] or None)
-        explanation = explain(policy, *call, history=history_now(request.project, policy))
+        requester = data["on_behalf_of"] or None
+        explanation = explain(policy, *call, history_now(request.project, policy), requester)
         decision = explanation.decision
         context |= {"decision": decision, "steps": explanation.steps[-MAX_STEPS:]}
-        context["live_decision"] = live.evaluate(*call, history=history_now(request.project, live))
+        if decision.to and decision.rule and decision.rule.summary:
+            pieces = fill(decision.rule.summary, data["payload"])
+            context["headline"] = "".join(text for text, _ in pieces)
+        context["live_decision"] = live.evaluate(
+            *call, history_now(request.project, live), requester
+        )
         if request.POST.get("do") == "save":
             verdict = data["expected"] or decision.verdict
-            case = Case(
-                data["name"], *call, verdict, decision.to if verdict == decision.verdict else None
-            )
+            to = decision.to if verdict == decision.verdict else None
+            case = Case(data["name"], *call, verdict, to, requester)
             try:
-                if not data["expected"] and policy.evaluate(*call).verdict != verdict:
+                if (
+                    not data["expected"]
+                    and policy.evaluate(*call, None, requester).verdict != verdict
+                ):
                     raise Invalid(
                         "This verdict depends on a running limit's past checks, "
                         "and test cases run with none."
@@ -87,6 +96,7 @@ def _recalled(request: ProjectRequest, context: dict[str, Any]) -> dict[str, str
         return {
             "action": row.action,
             "agent_id": row.agent_id,
+            "on_behalf_of": cases.ANY_REQUESTER if row.has_requester else "",
             "payload": msgspec.json.format(row.payload),
         }
     if "entry" not in request.GET:
@@ -101,4 +111,9 @@ def _recalled(request: ProjectRequest, context: dict[str, Any]) -> dict[str, str
         "masked": entry.contents.get("masked"),
     }
     payload = msgspec.json.format(exact_json.dumps(entry.contents.get("payload") or {})).decode()
-    return {"action": entry.action or "", "agent_id": entry.agent or "", "payload": payload}
+    return {
+        "action": entry.action or "",
+        "agent_id": entry.agent or "",
+        "on_behalf_of": entry.contents.get("on_behalf_of") or "",
+        "payload": payload,
+    }

@@ -11,7 +11,7 @@ from checkpoint import PolicyError
 from checkpoint.policy import MAX_RULES
 from checkpoint.policy_files import parse_document
 
-from policies.fields import COMMENT
+from policies.fields import COMMENT, FALLBACK
 
 Typed = dict[str, str]
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -36,13 +36,31 @@ def sheet_of(document: Any) -> Sheet:
         raise PolicyError('"rules" must be a list of rules.')
     if len(rules) > MAX_RULES:
         raise PolicyError(f"A policy has at most {MAX_RULES:,} rules.")
-    typed = [
-        {key: _text(value) for key, value in rule.items() if value is not None} for rule in rules
-    ]
-    for rule in typed:
-        if "verdict" in rule:
-            rule["verdict"] = rule["verdict"].strip().lower()
+    typed = [_flat(rule) for rule in rules]
     return Sheet(_text(document.get("default", "allow")).strip().lower(), typed)
+
+
+def _flat(rule: Mapping[str, Any]) -> Typed:
+    keys = dict(rule)
+    if isinstance(keys.get("fallback"), Mapping):
+        keys |= {FALLBACK + key: value for key, value in keys.pop("fallback").items()}
+    typed = {key: _text(value) for key, value in keys.items() if value is not None}
+    if "verdict" in typed:
+        typed["verdict"] = typed["verdict"].strip().lower()
+    switch = typed.get("needs_requester", "").strip().lower()
+    if switch in ("true", "yes"):
+        typed["needs_requester"] = "true"
+    elif switch in ("false", "no"):
+        del typed["needs_requester"]
+    return typed
+
+
+def nested(typed: Typed) -> dict[str, Any]:
+    """A row in the shape that a policy gives it."""
+    rule: dict[str, Any] = {k: v for k, v in typed.items() if not k.startswith(FALLBACK)}
+    if parts := {k.removeprefix(FALLBACK): v for k, v in typed.items() if k not in rule}:
+        rule["fallback"] = parts
+    return rule
 
 
 def read(text: str) -> Sheet:
@@ -58,12 +76,20 @@ def read(text: str) -> Sheet:
 def write(sheet: Sheet) -> str:
     lines = [*_commented(sheet.heading), f"default: {_scalar(sheet.default)}"]
     lines.append("rules:" if sheet.rules else "rules: []")
-    for rule in sheet.rules:
+    for rule in map(nested, sheet.rules):
         keys = [key for key in _FIRST if key in rule] + sorted(rule.keys() - {*_FIRST, COMMENT})
-        first, *rest = [f"{_scalar(key)}: {_scalar(rule[key])}" for key in keys] or ["{}"]
+        first, *rest = [line for key in keys for line in _entry(key, rule[key])] or ["{}"]
         lines += [f"  {line}" for line in _commented(rule.get(COMMENT, ""))]
         lines += [f"  - {first}", *(f"    {line}" for line in rest)]
     return "\n".join([*lines, *_commented(sheet.ending), ""])
+
+
+def _entry(key: str, value: str | Typed) -> list[str]:
+    if isinstance(value, dict):
+        parts = sorted(value.items(), reverse=True)
+        return [f"{key}:", *(f"  {_scalar(name)}: {_scalar(text)}" for name, text in parts)]
+    bare = key in ("quorum", "needs_requester") and re.fullmatch("true|[1-9][0-9]*", value)
+    return [f"{_scalar(key)}: {value if bare else _scalar(value)}"]
 
 
 def _text(value: object) -> str:
@@ -109,8 +135,9 @@ def _attach_comments(sheet: Sheet, text: str) -> None:
 
 def _last_line(rule: yaml.Node) -> int:
     # A block mapping ends only where the next thing starts, past that thing's comments.
-    marks = [node.end_mark for pair in rule.value for node in pair] or [rule.end_mark]
-    return int(max(mark.line - (mark.column == 0) for mark in marks))
+    if isinstance(rule, yaml.MappingNode) and rule.value:
+        return max(_last_line(node) for pair in rule.value for node in pair)
+    return int(rule.end_mark.line - (rule.end_mark.column == 0))
 
 
 def _comments(text: str) -> Iterator[tuple[int, str]]:

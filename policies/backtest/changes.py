@@ -11,12 +11,15 @@ KEPT = 200
 
 
 def change_between(before: Decision, after: Decision) -> str | None:
-    """Such as "allow-stop". "escalate-escalate" is a request that goes to other approvers."""
-    if before.verdict == after.verdict and (
-        before.to == after.to or approver_key(str(before.to)) == approver_key(str(after.to))
-    ):
+    """Such as "allow-stop". "escalate-escalate" is a change of approvers, quorum or fallback."""
+    if before.verdict == after.verdict and (not before.to or _who(before) == _who(after)):
         return None
     return f"{before.verdict}-{after.verdict}"
+
+
+def _who(decision: Decision) -> tuple[str, int, str | None]:
+    fallback = decision.fallback_to
+    return approver_key(str(decision.to)), decision.quorum, fallback and approver_key(fallback)
 
 
 def source_of(policy: Policy) -> str:

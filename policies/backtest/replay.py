@@ -36,6 +36,7 @@ Path = tuple[str | int, ...]
 class _Content(msgspec.Struct, gc=False):
     payload: dict[str, Any] | None
     masked: tuple[Path, ...] = ()
+    on_behalf_of: str | None = None
 
 
 _decode = msgspec.json.Decoder(_Content, float_hook=Decimal).decode
@@ -128,8 +129,8 @@ class Replay:
                 for _, history in limited:
                     history.advance(time_us)
                 payload, masked = content.payload, content.masked
-                before = live(action, payload, agent, old.history)
-                after = draft(action, payload, agent, new.history)
+                before = live(action, payload, agent, old.history, content.on_behalf_of)
+                after = draft(action, payload, agent, new.history, content.on_behalf_of)
             if content is None or (
                 masked
                 and (old.guessed(action, masked, before) or new.guessed(action, masked, after))

@@ -38,7 +38,7 @@ def _tiles(changes: Mapping[str, int]) -> list[dict[str, Any]]:
     tiles: list[dict[str, Any]] = []
     for key, label, tone, icon, members in GROUPS:
         notes = [
-            f"{changes[change]:,} to other approvers"
+            f"{changes[change]:,} with other approvers, quorum or fallback"
             if change == "escalate-escalate"
             else f"{changes[change]:,} from {_WERE[change.split('-')[0]]}"
             for change in members

@@ -54,7 +54,9 @@ class ShadowBatch:
     ) -> None:
         """Call this before the check is recorded in `history`, or it would count twice."""
         try:
-            decision = self._shadow.policy.evaluate(action, payload, agent_id, history, on_behalf_of)
+            decision = self._shadow.policy.evaluate(
+                action, payload, agent_id, history, on_behalf_of
+            )
             if change := change_between(live_decision, decision):
                 self._found.append((change, entry_number, decision.index))
         except Exception as error:

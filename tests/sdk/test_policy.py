@@ -19,7 +19,9 @@ def test_shared_cases_give_their_expected_decisions():
     for case in SUITE["cases"]:
         payload = json.loads(case["payload"], parse_float=Decimal)
         policy = Policy.from_dict(case["policy"])
-        decision = policy.evaluate(case["action"], payload, case["agent_id"])
+        decision = policy.evaluate(
+            case["action"], payload, case["agent_id"], None, case.get("on_behalf_of")
+        )
         assert {key: getattr(decision, key) for key in case["expect"]} == case["expect"], case
 
 
@@ -57,7 +59,7 @@ def test_an_error_says_where_and_survives_pickle():
         ({"verdict": "deny"}, 'Did you mean "stop"?'),
         ({"verdict": "stop", "wehn": "x"}, 'Did you mean "when"?'),
         ({"verdict": "stop", "condition": "x"}, 'Did you mean "when"?'),
-        ({"verdict": "escalate", "quorum": 2}, "not enforced"),
+        ({"verdict": "escalate", "quorom": 2}, 'Did you mean "quorum"?'),
     ],
 )
 def test_a_bad_rule_says_what_to_write(arguments, message):

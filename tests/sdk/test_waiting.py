@@ -25,7 +25,7 @@ def test_a_wait_outlasts_an_outage_and_spends_under_one_new_key(stand_in, check,
     stand_in.script(escalate(), DOWN, state("approved"), DOWN, ALLOW)
     assert check("pay", {"amount": 1})
     asked, lost, spent = checks(stand_in)
-    assert asked.body == lost.body == spent.body
+    assert asked.json | {"spends": "e1"} == lost.json == spent.json
     keys = [request.headers["Idempotency-Key"] for request in (asked, lost, spent)]
     assert keys[0] != keys[1] == keys[2]
     assert "approval from cfo: /go/e1" in caplog.text

@@ -43,14 +43,14 @@ class Gate:
     def decide(self, request: Request) -> Verdict:
         """Evaluate the local policy and log the verdict."""
         started = perf_counter()
-        action, agent, payload, content = request
+        action, agent, payload, content, requester = request
         policy, version = self.policy
         try:
             if policy.limits:
                 decision, log_id = self._decide_within_limits(request, policy, version)
                 outcome, rule, reason = decision.verdict, decision.label, decision.reason
             else:
-                decision = policy.evaluate(action, payload, agent)
+                decision = policy.evaluate(action, payload, agent, None, requester)
                 outcome, rule, reason = decision.verdict, decision.label, decision.reason
                 log_id = self.log.append(
                     "sdk", agent, action, outcome, rule, reason, version, None, content
@@ -58,16 +58,19 @@ class Gate:
         except OSError as error:
             return _unlogged(request, error)
         elapsed = (perf_counter() - started) * 1000
-        return Verdict(
+        verdict = Verdict(
             outcome, action, payload, reason, rule, log_id, agent, elapsed, None, decision.to
         )
+        if outcome == ESCALATE:
+            verdict.quorum = decision.quorum
+        return verdict
 
     def _decide_within_limits(
         self, request: Request, policy: Policy, version: int
     ) -> tuple[Decision, str]:
-        action, agent, payload, content = request
+        action, agent, payload, content, requester = request
         with self.log.held():
-            made = policy.evaluate(action, payload, agent, history_of(self.log, policy))
+            made = policy.evaluate(action, payload, agent, history_of(self.log, policy), requester)
             return made, self.log.append(
                 "sdk", agent, action, made.verdict, made.label, made.reason, version, None, content
             )
@@ -82,7 +85,7 @@ class Gate:
     def handle_locally(self, request: Request, escalation: Verdict) -> Steps[Verdict]:
         started = perf_counter() - escalation.latency_ms / 1000
         rule, subject, version = escalation.rule, escalation.log_id, self.policy[1]
-        outcome, reason = yield from self._ask_handler(escalation)
+        outcome, reason = yield from self._ask_handler(escalation, request[4])
         if outcome is None:
             return escalation
         verdict = yield from self.logging(
@@ -103,12 +106,12 @@ class Gate:
         policy, current = self.policy
         if outcome != ALLOW or not policy.limits:
             return self.record(request, "handler", outcome, reason, rule, subject, version)
-        action, agent, _, content = request
+        action, agent, _, content, requester = request
         try:
             with self.log.held():
                 # Other calls may have used up a cap while the handler was thinking.
                 history = history_of(self.log, policy)
-                now = policy.evaluate(action, loads(content)["payload"], agent, history)
+                now = policy.evaluate(action, loads(content)["payload"], agent, history, requester)
                 if now.verdict == STOP:
                     return self.record(
                         request, "sdk", STOP, now.reason, now.label, subject, current
@@ -128,7 +131,7 @@ class Gate:
         version: int,
     ) -> Verdict:
         """Log and return a verdict that does not come from the policy."""
-        action, agent, _, content = request
+        action, agent, _, content, _ = request
         try:
             log_id = self.log.append(
                 actor, agent, action, outcome, rule, reason, version, subject, content
@@ -146,8 +149,11 @@ class Gate:
         binding: str | None,
         raise_on_stop: bool,
         timeout: float | None,
+        accepts_edits: bool = False,
     ) -> Steps[Verdict]:
-        check = HostedCheck(api, self.settings, self.log, self.held_back, request, binding)
+        check = HostedCheck(
+            api, self.settings, self.log, self.held_back, request, binding, accepts_edits
+        )
         verdict = yield from check.ask()
         if self.needs_handler(verdict):
             outcome, reason = yield from self._ask_handler(verdict)
@@ -164,6 +170,8 @@ class Gate:
                 )
         if verdict.escalated and self._waits(raise_on_stop, timeout):
             verdict = yield from check.wait(timeout)
+        # Whoever waits on the returned verdict goes on with the values that they already have.
+        check.accepts_edits = False
         return self.deliver(verdict, raise_on_stop)
 
     def _waits(self, raise_on_stop: bool, timeout: float | None) -> bool:
@@ -176,9 +184,12 @@ class Gate:
             return verdict
         return require_allow(verdict)
 
-    def _ask_handler(self, verdict: Verdict) -> Steps[tuple[str | None, str]]:
+    def _ask_handler(
+        self, verdict: Verdict, requester: str | None = None
+    ) -> Steps[tuple[str | None, str]]:
         handler = self.settings.escalation_handler
         assert handler is not None
+        quorum = verdict.quorum or 1
         try:
             answer = yield Call(handler, verdict)
         except Exception as error:
@@ -187,6 +198,8 @@ class Gate:
             return STOP, f"The escalation handler raised {type(error).__name__}."
         if answer is None:
             return None, ""
+        if quorum > 1 and answer is not False:
+            return _count_approvers(answer, quorum, requester)
         if answer is True:
             return ALLOW, "Approved by the escalation handler."
         if answer is False:
@@ -195,7 +208,20 @@ class Gate:
         return STOP, f"The escalation handler returned a {kind}, not True, False or None."
 
 
+def _count_approvers(answer: Any, quorum: int, requester: str | None) -> tuple[str, str]:
+    """One True is one approval, so a quorum is met only by naming enough different people."""
+    needs = f"The rule needs {quorum} different approvers"
+    listed = isinstance(answer, (list, tuple, set, frozenset))
+    if not listed or not all(isinstance(each, str) and each.isprintable() for each in answer):
+        return STOP, f"{needs}, so the escalation handler must return a list of their names."
+    people = sorted({each.strip().lower() for each in answer} - {"", requester or ""})
+    if len(people) < quorum:
+        besides = " besides the requester" if requester else ""
+        return STOP, f"{needs}{besides}, and the escalation handler named {len(people)}."
+    return ALLOW, f"Approved by {', '.join(people)}, according to the escalation handler."
+
+
 def _unlogged(request: Request, error: OSError) -> Verdict:
-    action, agent, payload, _ = request
+    action, agent, payload, _, _ = request
     reason = f"The audit log could not be written: {error}."
     return Verdict(STOP, action, payload, reason, agent_id=agent)

@@ -8,6 +8,7 @@ import os
 import time
 from collections import OrderedDict
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from ._local_log import LocalLog
 from ._payloads import loads
 from ._settings import Settings, seconds
 from ._steps import Call, Sleep, Steps
+from .errors import PayloadError
 from .verdict import ALLOW, ESCALATE, STOP, Verdict
 
 logger = logging.getLogger("checkpoint")
@@ -33,6 +35,7 @@ _ENDINGS = {
     "cancelled": "The request was withdrawn.",
     "used": "The approval has already been used by another call.",
 }
+_UNASKED_EDITS = "This was approved only with changed values, which this call cannot apply."
 
 
 class HostedCheck:
@@ -50,11 +53,13 @@ class HostedCheck:
         held_back: OrderedDict[str, None],
         request: _request.Request,
         binding: str | None,
+        accepts_edits: bool = False,
     ) -> None:
         self._api, self._settings, self._log, self._held_back = api, settings, log, held_back
-        self._action, self._agent_id, _, self._content = request
+        self._action, self._agent_id, _, self._content, _ = request
         self._binding = binding
-        self._body = _request.body(request, binding)
+        self._request = request
+        self.accepts_edits = accepts_edits
         self._started = time.perf_counter()
         self._open: dict[str, Any] = {}
         self.spent: Verdict | None = None
@@ -119,7 +124,7 @@ class HostedCheck:
         status = _text(state.get("status"))
         if status == "denied":
             who, words = state.get("decided_by") or "an approver", state.get("reason")
-            return self._stop(f"Denied by {who}: {words}" if words else f"Denied by {who}.")
+            return self._stop(_denial(who, _text(words)))
         if status in _ENDINGS:
             return self._stop(_ENDINGS[status])
         if status != "approved":
@@ -127,9 +132,10 @@ class HostedCheck:
         approved = self._open
         patience = min(max(deadline - time.monotonic(), self._api.timeout), _SPEND_PATIENCE)
         try:
-            verdict = yield from self._send(patience)
-        except ServerError as error:
+            verdict = yield from self._send(patience, approved["escalation_id"])
+        except (ServerError, PayloadError) as error:
             return (yield from self._record(STOP, f"The approval could not be used. {error}"))
+        # An escalation with the same id means that the approval was withdrawn: the wait goes on.
         if verdict.allowed:
             self.spent = verdict
         elif verdict.escalated and verdict.escalation_id != approved["escalation_id"]:
@@ -154,9 +160,18 @@ class HostedCheck:
         body = json.dumps({"reason": reason}).encode()
         return self._api.call("POST", f"{_path(self._open)}/cancel", body)
 
-    def _send(self, patience: float | None) -> Steps[Verdict]:
+    def _report(self, escalation: dict[str, Any], failure: str | None) -> Steps[None]:
+        told = {"outcome": "failed", "detail": failure} if failure else {"outcome": "succeeded"}
+        try:
+            path = f"{_path(escalation)}/outcome"
+            yield from self._api.call("POST", path, json.dumps(told).encode())
+        except Exception as error:  # The tool's own result or exception matters more.
+            logger.warning("How %s ended could not be reported: %s", self._action, error)
+
+    def _send(self, patience: float | None, spends: str | None = None) -> Steps[Verdict]:
+        body = _request.body(self._request, self._binding, self.accepts_edits, spends)
         answer = yield from self._api.call(
-            "POST", "/v1/check", self._body, idempotency_key=os.urandom(16).hex(), patience=patience
+            "POST", "/v1/check", body, idempotency_key=os.urandom(16).hex(), patience=patience
         )
         outcome, escalation = answer.get("verdict"), answer.get("escalation")
         if not isinstance(escalation, dict):
@@ -175,7 +190,20 @@ class HostedCheck:
             raise ServerError(f"{self._api.base_url} did not answer with a verdict.")
         if outcome == ESCALATE:
             self._open = details
-        return self._verdict(outcome, details)
+        verdict = self._verdict(outcome, details)
+        if outcome != ALLOW:
+            return verdict
+        if details["escalation_id"]:
+            verdict._reporter = partial(self._report, details)
+        if answer.get("edits") in (None, []):
+            return verdict
+        if self.accepts_edits:
+            verdict._edits = answer["edits"]
+            return verdict
+        if verdict._reporter:
+            yield from verdict._reporter(_UNASKED_EDITS)
+        self._open = details
+        return (yield from self._record(STOP, _UNASKED_EDITS))
 
     def _verdict(self, outcome: str, details: dict[str, Any]) -> Verdict:
         # Read back from the bytes that were sent, which no handler can have changed.
@@ -183,7 +211,7 @@ class HostedCheck:
         elapsed = (time.perf_counter() - self._started) * 1000
         verdict = Verdict(outcome, self._action, payload, latency_ms=elapsed, **details)
         if outcome == ESCALATE:
-            verdict._waiter = self.wait
+            verdict._waiter, verdict._canceller = self.wait, self._cancel
         return verdict
 
     def _stop(self, reason: str) -> Verdict:
@@ -208,6 +236,13 @@ class HostedCheck:
         content = loads(self._content)
         content.pop("context", None)
         return fingerprint([self._action, self._agent_id, self._binding, content])
+
+
+def _denial(who: str, words: str | None) -> str:
+    if not words:
+        return f"Denied by {who}. Do not retry this request. Tell the person you are working for."
+    end = "" if words.rstrip().endswith((".", "!", "?")) else "."
+    return f"Denied by {who}: {words.rstrip()}{end} Do not retry this request unchanged."
 
 
 def _path(escalation: dict[str, Any]) -> str:

@@ -15,8 +15,8 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 # Below this, no action, agent id and binding can take the request past the limit.
 _SURELY_FITS = MAX_BYTES - 8192
 
-# action, agent id, payload, content. A plain tuple: one is made for every check.
-Request = tuple[str, "str | None", dict[str, Any], bytes]
+# action, agent id, payload, content, requester. A plain tuple: one is made for every check.
+Request = tuple[str, "str | None", dict[str, Any], bytes, "str | None"]
 
 
 def name(what: str, value: Any) -> str:
@@ -42,6 +42,7 @@ def prepare(
         if not isinstance(context, str):
             raise PayloadError(f"context must be text, but it is of type {type(context).__name__}.")
         text += f',"context":{quote(context)}'
+    address = None
     if on_behalf_of is not None:
         address = name("on_behalf_of", on_behalf_of).strip().lower()
         if len(address) > 254 or not _EMAIL.fullmatch(address):
@@ -54,20 +55,26 @@ def prepare(
             f"The payload or context holds a lone surrogate, {error.object[error.start]!r}, "
             "which is not valid Unicode."
         ) from None
-    request = (action, agent_id, copy, content)
+    request = (action, agent_id, copy, content, address)
     if len(content) > _SURELY_FITS:
         body(request, None)
     return request
 
 
-def body(request: Request, binding: str | None) -> bytes:
+def body(
+    request: Request, binding: str | None, accepts_edits: bool = False, spends: str | None = None
+) -> bytes:
     """The request as the server takes it."""
-    action, agent_id, _, content = request
+    action, agent_id, _, content, _ = request
     head = f'{{"action":{quote(action)},'
     if agent_id is not None:
         head += f'"agent_id":{quote(agent_id)},'
     if binding is not None:
         head += f'"binding":{quote(name("binding", binding))},'
+    if accepts_edits:
+        head += '"accepts_edits":true,'
+    if spends is not None:
+        head += f'"spends":{quote(spends)},'
     whole = head.encode() + content[1:]
     if len(whole) > MAX_BYTES:
         raise PayloadError(TOO_LARGE)

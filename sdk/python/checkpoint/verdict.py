@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _steps
+from .errors import CheckpointError
 
 ALLOW = "allow"
 STOP = "stop"
@@ -31,10 +32,10 @@ class Verdict:
     """What was decided about one action. It is truthy only when the action is allowed.
 
     `payload` is a copy of what was checked. `to`, `url` and `expires_at` say who can approve an
-    escalation, where, and until when.
+    escalation, where, and until when. In local mode `quorum` is how many people must approve.
     """
 
-    __slots__ = ("_verdict", "_waiter", *_FIELDS[1:])
+    __slots__ = ("_canceller", "_edits", "_reporter", "_verdict", "_waiter", "quorum", *_FIELDS[1:])
 
     def __init__(
         self,
@@ -64,6 +65,10 @@ class Verdict:
         self.url = url
         self.expires_at = expires_at
         self._waiter: Callable[[float | None], _steps.Steps[Verdict]] | None = None
+        self._canceller: Callable[[str], _steps.Steps[Any]] | None = None
+        self._reporter: Callable[[str | None], _steps.Steps[None]] | None = None
+        self._edits: Any = None
+        self.quorum: int | None = None
 
     @property
     def verdict(self) -> str:
@@ -96,6 +101,24 @@ class Verdict:
     async def wait_async(self, timeout: float | None = None) -> Verdict:
         """`wait`, without blocking the event loop."""
         return await _steps.arun(self._settle(timeout))
+
+    def cancel(self, reason: str = "") -> bool:
+        """Take this escalation out of the approvers' inbox, or raise ServerError.
+
+        Returns False if there is nothing to take back: an allow, a stop, or local mode.
+        """
+        return _steps.run(self._cancel(reason))
+
+    async def cancel_async(self, reason: str = "") -> bool:
+        """`cancel`, without blocking the event loop."""
+        return await _steps.arun(self._cancel(reason))
+
+    def _cancel(self, reason: str) -> _steps.Steps[bool]:
+        if self._canceller:
+            yield from self._canceller(reason)
+        elif self.escalated and self.escalation_id:
+            raise CheckpointError("This copy of the verdict cannot cancel. Use the original.")
+        return self._canceller is not None
 
     def _settle(self, timeout: float | None) -> _steps.Steps[Verdict]:
         from ._outcome import require_allow  # It imports the errors, which refer to this module.

@@ -13,7 +13,7 @@ from checkpoint.policy_files import parse_document
 from checkpoint.rules import unknown_keys, verdict_fault
 from checkpoint.wording import printable, unstorable_at
 
-_TEXT_KEYS = ("name", "action", "agent_id", "to")
+_TEXT_KEYS = ("name", "action", "agent_id", "on_behalf_of", "to")
 _KEYS = (*_TEXT_KEYS, "payload", "verdict")
 
 
@@ -27,9 +27,10 @@ class Case:
     agent_id: str | None
     verdict: str
     to: str | None = None
+    on_behalf_of: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("name", "action", "payload", "agent_id", "verdict", "to")
+        keys = ("name", "action", "payload", "agent_id", "on_behalf_of", "verdict", "to")
         return {key: value for key in keys if (value := getattr(self, key)) is not None}
 
 
@@ -44,7 +45,9 @@ def run_cases(policy: Policy, cases: Iterable[Case]) -> list[CaseResult]:
     """Each case is judged alone: running limits see no earlier call."""
     results = []
     for case in cases:
-        decision = policy.evaluate(case.action, case.payload, case.agent_id)
+        decision = policy.evaluate(
+            case.action, case.payload, case.agent_id, None, case.on_behalf_of
+        )
         reaches = not case.to or case.to.casefold() == (decision.to or "").casefold()
         results.append(CaseResult(case, decision, decision.verdict == case.verdict and reaches))
     return results
@@ -70,6 +73,7 @@ def load_cases(data: bytes) -> list[Case]:
             item.get("agent_id"),
             item["verdict"].strip().lower(),
             item.get("to") and item["to"].strip(),
+            item.get("on_behalf_of"),
         )
         for number, item in enumerate(items, 1)
     ]
@@ -89,6 +93,8 @@ def _faults(item: object) -> Iterator[str]:
             yield f'"{key}" must be text. Put it in quotes.'
         elif not value.strip() or unstorable_at(value) is not None:
             yield f'"{key}" cannot be blank, or hold NUL or a lone surrogate.'
+        elif key == "on_behalf_of" and "@" not in value:
+            yield '"on_behalf_of" must be an email address.'
         elif key == "action" and value != value.strip():
             yield f'The action "{printable(value)}" starts or ends with a space.'
     if fault := verdict_fault(item.get("verdict")):

@@ -43,9 +43,10 @@ def explain(
     payload: dict[str, Any] | None,
     agent_id: str | None = None,
     history: History | None = None,
+    on_behalf_of: str | None = None,
 ) -> Explanation:
     """The decision, and a step for each rule up to the one that made it."""
-    decision = policy.evaluate(action, payload, agent_id, history)
+    decision = policy.evaluate(action, payload, agent_id, history, on_behalf_of)
     steps = []
     for index, rule in enumerate(policy.rules):
         if not compiled(rule.action).matches(action):
@@ -55,6 +56,8 @@ def explain(
         else:
             call = (payload or {}, agent_id, with_history(action, rule.limits, history))
             why = _Witness(rule.condition.source, call).why(rule.condition.tree, rule.verdict)
+        if index == decision.index and rule.needs_requester and not on_behalf_of:
+            why += " The rule needs a requester, and the call names none."
         steps.append(Step(index, rule, index == decision.index, why))
         if index == decision.index:
             break

@@ -18,7 +18,7 @@ def lint(
     `traffic` maps each action seen to its field paths; a project with none yet is not judged by
     it. `groups` maps each casefolded approver name to the number of people behind it.
     """
-    findings = list(order_findings(policy.rules))
+    findings = [*order_findings(policy.rules), *_fallback_findings(policy)]
     if traffic:
         findings += traffic_findings(policy, traffic)
     if groups is not None:
@@ -31,12 +31,25 @@ def _approver_findings(policy: Policy, groups: Mapping[str, int]) -> Iterator[Fi
     for index, rule in enumerate(policy.rules):
         if rule.verdict != "escalate":
             continue
-        name, quorum = rule.to or DEFAULT_APPROVER, getattr(rule, "quorum", None)
+        name, quorum = rule.to or DEFAULT_APPROVER, rule.quorum
         size = groups.get(name.casefold(), 0)
         if not size and name.casefold() != DEFAULT_APPROVER:
             message = f'Nobody is behind the name "{name}", so its requests go to the admins.'
             yield Finding("empty_approver", index, message + speller.hint(name, staffed))
-        elif size and quorum and quorum > size:
+            name, size = DEFAULT_APPROVER, groups.get(DEFAULT_APPROVER, 0)
+        if size and quorum and quorum > size:
             people = "1 person" if size == 1 else f"{size} people"
             message = f'This rule needs {quorum} approvals, but "{name}" has only {people}.'
             yield Finding("quorum_too_large", index, message)
+        second = rule.fallback.to if rule.fallback else DEFAULT_APPROVER
+        if second.casefold() != DEFAULT_APPROVER and not groups.get(second.casefold()):
+            message = f'Nobody is behind the fallback name "{second}".'
+            yield Finding("empty_fallback", index, message + speller.hint(second, staffed))
+
+
+def _fallback_findings(policy: Policy) -> Iterator[Finding]:
+    for index, rule in enumerate(policy.rules):
+        name = rule.to or DEFAULT_APPROVER
+        if rule.fallback and rule.fallback.to.casefold() == name.casefold():
+            message = f'The fallback adds nobody: "{name}" is asked from the start.'
+            yield Finding("same_fallback", index, message)

@@ -36,15 +36,23 @@ _OPERATORS = {"+": "plus", "-": "minus", "*": "times", "/": "divided by"}
 
 def describe(rule: Rule) -> str:
     """One sentence, such as "Ask cfo to approve pay when amount is more than 25,000."."""
-    quorum = getattr(rule, "quorum", None) or 1
+    quorum = rule.quorum or 1
     who = (f"{quorum} of " if quorum > 1 else "") + (rule.to or DEFAULT_APPROVER)
     verb = {"allow": "Allow", "stop": "Stop"}.get(rule.verdict, f"Ask {who} to approve")
     if rule.condition:
         when = "when " + Words(rule.condition.source).test(rule.condition.tree)
     else:
         when = "every time"
-    expiry = f" The request expires after {_span(rule.expires_seconds)}." if rule.expires else ""
-    return f"{verb} {actions(rule.action)} {when}.{expiry}"
+    sentences = [f"{verb} {actions(rule.action)} {when}."]
+    if fallback := rule.fallback:
+        sentences.append(
+            f"If it is undecided after {_span(fallback.seconds)}, ask {fallback.to} too."
+        )
+    if rule.expires:
+        sentences.append(f"The request expires after {_span(rule.expires_seconds)}.")
+    if rule.needs_requester:
+        sentences.append("Stop it if the agent does not say who it is acting for.")
+    return " ".join(sentences)
 
 
 def actions(pattern: str) -> str:

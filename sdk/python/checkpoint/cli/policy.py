@@ -14,7 +14,7 @@ from checkpoint.cli.exits import Exit, Failure
 from checkpoint.policy_files import dump_policy, load_policy
 from checkpoint.starters import STARTERS
 
-_CODES = ("hidden", "never_true", "skips_stop")
+_CODES = ("hidden", "never_true", "skips_stop", "same_fallback")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -109,7 +109,8 @@ def _test(options: argparse.Namespace) -> Exit:
         case, got = result.case, result.decision
         wanted, given = _outcome(case.verdict, case.to), _outcome(got.verdict, got.to)
         print(f"FAILED {case.name}: expected {wanted}, got {given}. {got.reason}")
-        for step in explain(policy, case.action, case.payload, case.agent_id).steps[-20:]:
+        story = explain(policy, case.action, case.payload, case.agent_id, None, case.on_behalf_of)
+        for step in story.steps[-20:]:
             print(f"  rule {step.index + 1} ({step.rule.label}): {step.why}")
     print(f"{len(results) - len(failed):,} passed, {len(failed):,} failed.")
     return Exit.FAILED if failed else Exit.OK

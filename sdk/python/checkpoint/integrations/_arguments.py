@@ -9,8 +9,10 @@ from inspect import Parameter
 from typing import Any
 
 from ..errors import ConfigurationError, PayloadError
+from ._edits import Unfit, changed, changes_in
 
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+_BY_KEYWORD = (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
 
 
 class Arguments:
@@ -42,6 +44,32 @@ class Arguments:
             elif name != self._receiver:
                 named[name] = value
         return named
+
+    def edited(
+        self, edits: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The call with an approver's changes, each argument passed the way it was before."""
+        named, parameters = self.by_name(args, kwargs), self._signature.parameters
+        listed, keywords = list(args), dict(kwargs)
+        for name, change in changes_in(edits).items():
+            if name not in named:
+                raise Unfit("the function has no such argument")
+            old, parameter = named[name], parameters.get(name)
+            if parameter and type(old) is int and parameter.annotation in (float, "float"):
+                old = float(old)
+            new = changed(old, change)
+            if parameter is None or parameter.kind in _BY_KEYWORD:
+                keywords[name] = new
+                continue
+            place = list(parameters).index(name)
+            if parameter.kind is Parameter.VAR_POSITIONAL:
+                listed[place:] = new
+            elif place < len(args) or parameter.kind is Parameter.POSITIONAL_ONLY:
+                listed += [p.default for p in list(parameters.values())[len(listed) : place + 1]]
+                listed[place] = new
+            else:
+                keywords[name] = new
+        return tuple(listed), keywords
 
     def payload(self, named: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._reshape is None:

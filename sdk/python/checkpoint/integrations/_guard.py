@@ -18,9 +18,12 @@ from .._steps import Steps, arun, run
 from ..client import Client, default_client
 from ..errors import ConfigurationError, PayloadError
 from ..verdict import STOP, Verdict
+from . import _reporting
 from ._arguments import Arguments
+from ._edits import Unfit
 
 F = TypeVar("F", bound=Callable[..., Any])
+Text = str | Callable[[], str | None] | None
 
 
 @overload
@@ -36,6 +39,8 @@ def guard(
     wait: bool | None = None,
     timeout: float | None = None,
     client: Client | None = None,
+    context: Text = None,
+    on_behalf_of: Text = None,
 ) -> Callable[[F], F]: ...
 
 
@@ -47,12 +52,17 @@ def guard(
     wait: bool | None = None,
     timeout: float | None = None,
     client: Client | None = None,
+    context: Text = None,
+    on_behalf_of: Text = None,
 ) -> Any:
     """Run the decorated function only when its call is allowed.
 
     The payload is the call's arguments by name, or what `payload_from` makes of them. The action is
     the function's name unless one is given. A stop raises CheckpointStopped. An open escalation
     returns its Verdict in place of the result, unless `wait` or `timeout` says to wait.
+
+    If an approver changed values, the function runs with those, unless there is a `payload_from`.
+    `context` and `on_behalf_of` are text, or functions that give it afresh for each call.
     """
     if payload_from is not None and not callable(payload_from):
         raise ConfigurationError("payload_from must be a function that returns the payload.")
@@ -72,6 +82,8 @@ def guard(
             wait,
             timeout,
             client or default_client,
+            context,
+            on_behalf_of,
         )
         return functools.wraps(function)(_wrap(function, checker))
 
@@ -80,17 +92,27 @@ def guard(
 
 def _wrap(function: Any, checker: _Checker) -> Callable[..., Any]:
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        verdict = run(checker.check(args, kwargs))
-        return function(*args, **kwargs) if verdict else verdict
+        verdict, args, kwargs = run(checker.check(args, kwargs))
+        if not verdict:
+            return verdict
+        if verdict._reporter is None:
+            return function(*args, **kwargs)
+        return _reporting.called(lambda: function(*args, **kwargs), verdict._reporter)
 
     async def guarded_coroutine(*args: Any, **kwargs: Any) -> Any:
-        verdict = await arun(checker.check(args, kwargs))
-        return await function(*args, **kwargs) if verdict else verdict
+        verdict, args, kwargs = await arun(checker.check(args, kwargs))
+        if not verdict:
+            return verdict
+        if verdict._reporter is None:
+            return await function(*args, **kwargs)
+        return await _reporting.awaited(lambda: function(*args, **kwargs), verdict._reporter)
 
     async def guarded_stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        verdict, args, kwargs = await arun(checker.check(args, kwargs))
         # A stream has no result that a verdict could stand in for.
-        require_allow(await arun(checker.check(args, kwargs)))
-        async with aclosing(function(*args, **kwargs)) as stream:
+        report = require_allow(verdict)._reporter
+        call = functools.partial(function, *args, **kwargs)
+        async with aclosing(_reporting.streamed(call, report) if report else call()) as stream:
             async for item in stream:
                 yield item
 
@@ -109,15 +131,22 @@ class _Checker:
     wait: bool | None
     timeout: float | None
     client: Client
+    context: Text
+    on_behalf_of: Text
 
-    def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Verdict]:
+    def check(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Steps[tuple[Verdict, tuple[Any, ...], dict[str, Any]]]:
+        """The verdict, and the arguments that it is for."""
         gate = self.client._ready()
         named = self.arguments.by_name(args, kwargs)
         payload = self.arguments.payload(named, args, kwargs)
+        context = self.context() if callable(self.context) else self.context
+        requester = self.on_behalf_of() if callable(self.on_behalf_of) else self.on_behalf_of
         try:
-            request = prepare(self.action, gate.settings.agent_id, payload, None, None)
+            request = prepare(self.action, gate.settings.agent_id, payload, context, requester)
         except PayloadError as error:
-            if self.reshaped:
+            if self.reshaped or str(error).startswith(("context", "on_behalf_of")):
                 raise
             raise PayloadError(f"{error} guard's payload_from chooses what is checked.") from None
         waits = self.wait
@@ -132,7 +161,7 @@ class _Checker:
             binding = fingerprint(named) if self.reshaped else None
             limit = DEFAULT_WAIT if self.timeout is None else self.timeout
             verdict = yield from gate.ask_server(
-                gate.api, request, binding, False, limit if waits else None
+                gate.api, request, binding, False, limit if waits else None, not self.reshaped
             )
         else:
             verdict = yield from gate.logging(gate.decide, request)
@@ -140,11 +169,21 @@ class _Checker:
                 verdict = yield from gate.handle_locally(request, verdict)
 
         approved = verdict.allowed and verdict.escalation_id
+        reason = None
         if approved and before and before != fingerprint(named, object_levels=0):
             reason = "The arguments changed while the call waited for approval."
+        elif verdict._edits:
+            try:
+                args, kwargs = self.arguments.edited(verdict._edits, args, kwargs)
+            except Exception as error:  # The arguments' own constructors can raise anything.
+                why = error if isinstance(error, Unfit) else type(error).__name__
+                reason = f"The approver's changes could not be applied ({why}), so nothing ran."
+        if reason:
+            if verdict._reporter:
+                yield from verdict._reporter(reason)
             verdict = yield from gate.logging(
                 gate.record, request, "sdk", STOP, reason, verdict.rule, verdict.escalation_id, 0
             )
         if self.raise_on_stop and (waits or not verdict.escalated):
             require_allow(verdict)
-        return verdict
+        return verdict, args, kwargs

@@ -4,18 +4,28 @@ from checkpoint.policy import Policy, rule
 TITLE = "Payments"
 DESCRIPTION = "Caps single transfers and the day's total, and sends large ones to the CFO."
 
+_PAY = "Pay {amount} {currency} to {recipient}"
+
 POLICY = Policy(
     [
         rule("transfer_funds", "amount <= 0", "stop", name="No zero or negative transfers"),
         rule("transfer_funds", "amount > 100000", "stop", name="Transfer cap"),
         rule("transfer_funds", 'total(amount, "24h") > 250000', "stop", name="Daily cap"),
-        rule("transfer_funds", "amount > 25000", "escalate", to="cfo", name="Large transfer"),
+        rule(
+            "transfer_funds",
+            "amount > 25000",
+            "escalate",
+            to="cfo",
+            name="Large transfer",
+            summary=_PAY,
+        ),
         rule(
             "transfer_funds",
             'total(amount, "24h", recipient) > 25000',
             "escalate",
             to="cfo",
             name="Many transfers to one recipient",
+            summary=_PAY,
         ),
         rule("transfer_funds", None, "allow", name="Everyday transfer"),
         rule("issue_refund", "amount <= 0", "stop", name="No zero or negative refunds"),
