@@ -1,6 +1,6 @@
 """A JSON value laid out for someone who does not read JSON. Nothing is cut or folded away."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +9,8 @@ from django.utils.safestring import SafeString
 
 from ledger import exact_json
 from projects.display.text import visible, visible_text
+
+Place = tuple[str | int, ...]
 
 # Past this many zeros a number keeps its exponent: 1e999999999 written out is a gigabyte.
 _MAX_PADDING = 30
@@ -56,29 +58,38 @@ def _leaf(value: Any) -> tuple[str, str]:
     return "string", str(value)
 
 
-def _html(value: Any) -> Iterator[str]:
-    if children := _children(value):
-        yield "<dl>"
-        for key, item in children:
-            nested = isinstance(item, dict | list | tuple) and item
-            yield f'<div class="payload-row{" payload-branch" if nested else ""}">'
-            yield f"<dt>{visible(key)}</dt><dd>"
-            yield from _html(item)
-            yield "</dd></div>"
-        yield "</dl>"
-        return
+def leaf_html(value: Any) -> SafeString:
     kind, text = _leaf(value)
     if kind == "string":
         text = (
             f'<span class="payload-quote">“</span>{visible(text, multiline=True)}'
             '<span class="payload-quote">”</span>'
         )
-    yield f'<span class="payload-{kind}">{text}</span>'
+    return SafeString(f'<span class="payload-{kind}">{text}</span>')
 
 
-def payload_html(value: Any) -> SafeString:
+def _html(value: Any, place: Place, flagged: Collection[Place]) -> Iterator[str]:
+    children = _children(value)
+    if not children:
+        yield leaf_html(value)
+        return
+    yield "<dl>"
+    steps = value if isinstance(value, dict) else range(len(value))
+    for step, (key, item) in zip(steps, children, strict=True):
+        here = (*place, step) if flagged else ()
+        branch = " payload-branch" if isinstance(item, dict | list | tuple) and item else ""
+        flag = " payload-flagged" if here in flagged else ""
+        note = '<span class="payload-note">Checked by the rule</span>' if flag else ""
+        yield f'<div class="payload-row{branch}{flag}"><dt>{visible(key)}</dt><dd>'
+        yield from _html(item, here, flagged)
+        yield f"{note}</dd></div>"
+    yield "</dl>"
+
+
+def payload_html(value: Any, flagged: Collection[Place] = ()) -> SafeString:
+    """`flagged` are the places to highlight, as those that a rule read."""
     parts, size = [], 0
-    for part in _html(value):
+    for part in _html(value, (), flagged):
         parts.append(part)
         size += len(part)
         if size > _MAX_HTML:
