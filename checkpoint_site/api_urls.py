@@ -12,5 +12,6 @@ urlpatterns = [
     path("", include("escalations.api")),
     path("", include("audit.api")),
     path("", include("gate.api")),
+    path("", include("notifications.api")),
     re_path("", no_such_route),
 ]

@@ -1,5 +1,6 @@
 """The only settings module. Every difference between installations comes from the environment."""
 
+from hashlib import sha256
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -29,6 +30,7 @@ INSTALLED_APPS = [
     "policies.limits",
     "policies.backtest",
     "notifications",
+    "notifications.slack",
     "projects",
     "ledger",
     "django.contrib.auth",
@@ -39,6 +41,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
@@ -122,6 +126,25 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_ADAPTER = "checkpoint_site.accounts.Adapter"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {"login_failed": "10/m/ip,5/5m/key", "reset_password": "20/m/ip,3/15m/key"}
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = PUBLIC_URL.partition(":")[0]
+MFA_ADAPTER = "checkpoint_site.second_factor.Adapter"
+MFA_SUPPORTED_TYPES = ["totp", "webauthn", "recovery_codes"]
+MFA_PASSKEY_LOGIN_ENABLED = MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_TOLERANCE = 1
+
+OIDC_ISSUER = env.text("CHECKPOINT_OIDC_ISSUER").rstrip("/")
+OIDC_NAME = env.text("CHECKPOINT_OIDC_NAME", "single sign-on")
+OIDC_SIGNUP_DOMAINS = [domain.lower() for domain in env.words("CHECKPOINT_OIDC_SIGNUP_DOMAINS")]
+# A subject is unique only within its issuer, so another issuer must not inherit the links.
+OIDC_PROVIDER_ID = f"oidc-{sha256(OIDC_ISSUER.encode()).hexdigest()[:16]}"
+SOCIALACCOUNT_ADAPTER = "checkpoint_site.sso.Adapter"
+# The CSP's form-action would stop a form's redirect to the provider.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+if OIDC_ISSUER:
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {"APPS": [env.oidc_app(OIDC_ISSUER, OIDC_PROVIDER_ID)]}
+    }
 
 # API
 
@@ -161,6 +184,11 @@ EMAIL_TIMEOUT = 15
 DEFAULT_FROM_EMAIL = env.text(
     "CHECKPOINT_EMAIL_FROM", f"Checkpoint <checkpoint@{env.host_of(PUBLIC_URL)}>"
 )
+
+SLACK_API_URL = env.text("CHECKPOINT_SLACK_API_URL", "https://slack.com/api/").rstrip("/") + "/"
+
+# Hosts and ranges that webhooks may reach although they are not public.
+OUTBOUND_ALLOW = env.words("CHECKPOINT_OUTBOUND_ALLOW")
 
 # Queues, live updates and rate-limit counters. None of them holds anything that must survive.
 

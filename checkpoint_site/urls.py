@@ -7,9 +7,11 @@ urlpatterns = [
     path("v1/", include("checkpoint_site.api_urls")),
     path("", include("checkpoint_site.account_urls")),
     path("", include("escalations.urls")),
+    path("", include("escalations.slack_urls")),
     path("", include("policies.urls")),
     path("", include("policies.backtest.urls")),
     path("", include("policies.limits.urls")),
     path("", include("audit.urls")),
     path("", include("gate.urls")),
+    path("", include("notifications.urls")),
 ]

@@ -7,6 +7,9 @@ class NotificationsConfig(AppConfig):
 
     def ready(self) -> None:
         from notifications import channels, mail
+        from notifications.webhooks import delivery
 
         channels.register("email", mail.send, personal=True, ready=lambda _: mail.configured())
+        channels.register("webhook", delivery.send)
         autodiscover_modules("emails")
+        autodiscover_modules("webhooks")

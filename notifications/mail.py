@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
+from django.urls import reverse
 
 from notifications.models import Message
 from projects.models import Membership
@@ -30,6 +32,12 @@ def composes(topic: str) -> Callable[[Composer], Composer]:
         return composer
 
     return register
+
+
+def frame(message: Message) -> dict[str, Any]:
+    """The context that `notifications/email/base.html` needs."""
+    path = reverse("notifications:choices", args=[message.project.slug])
+    return {"project_name": message.project.name, "choices_url": settings.PUBLIC_URL + path}
 
 
 def configured() -> bool:

@@ -50,6 +50,7 @@ def enqueue(
 
 
 def _enqueue(messages: list[Message]) -> None:
+    messages = [each for each in messages if each.channel == "live" or not each.project.is_sample]
     with scopes_disabled():  # Each row names its project.
         Message.objects.bulk_create(messages)
     for message in messages:

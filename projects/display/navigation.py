@@ -8,7 +8,11 @@ SETTINGS_TABS = (
     ("API keys", "projects:keys"),
     ("Members", "projects:members"),
     ("Approvers", "projects:approvers"),
+    ("Security", "projects:security"),
+    ("Notifications", "notifications:choices"),
+    ("Webhooks", "notifications:webhooks"),
     ("Second admin", "projects:proposals"),
+    ("Slack", "slack:settings"),
     ("Masking", "gate:masks"),
     ("General", "projects:settings"),
 )

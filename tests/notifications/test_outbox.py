@@ -2,8 +2,12 @@ import pytest
 from django.utils import timezone
 from django_scopes import scopes_disabled
 
+from escalations.models import Escalation
+from escalations.services import close_overdue, reassign
+from gate.masks import set_masks
 from notifications import services
 from notifications.models import Message
+from projects.access import OPERATOR, Actor
 from tests.support.smtp import smtp_server
 
 
@@ -44,5 +48,80 @@ def test_a_refused_message_is_tried_again_when_it_is_due(acme, mailbox):
 
 
 def test_no_mail_is_queued_without_a_mail_server(acme):
+    acme.escalate()
+    assert not emails().exists()
+
+
+def test_a_flood_folds_into_one_digest_that_names_the_rest(acme, mailbox):
+    asked = [acme.escalate({"amount": 80000 + n}) for n in range(12)]
+    services.sweep()
+    assert len(mailbox.messages) == 5
+    emails().filter(state="pending").update(due_at=timezone.now())
+    services.sweep()
+    digest = mailbox.messages[5]
+    assert digest["Subject"] == "12 requests wait for your decision"
+    for part in ("plain", "html"):
+        assert all(each in digest.get_body([part]).get_content() for each in asked[5:])
+    acme.escalate()
+    services.sweep()
+    assert len(mailbox.messages) == 6
+    assert emails().get(state="pending").data["count"] == 1
+
+
+def test_a_short_expiry_brings_the_digest_forward(acme, mailbox):
+    acme.publish({"action": "transfer_funds", "verdict": "escalate", "to": "cfo", "expires": "4m"})
+    for n in range(6):
+        acme.escalate({"amount": n})
+    services.sweep()
+    digest = emails().get(state="pending")
+    assert 60 <= (digest.due_at - digest.created_at).total_seconds() <= 120
+
+
+def test_someone_who_turned_email_off_gets_only_their_test(acme, mailbox):
+    browser = acme.browser(acme.cfo)
+    browser.post("/p/acme/settings/notifications/", {"channels": ["browser"]})
+    acme.escalate()
+    browser.post("/p/acme/settings/notifications/test/email/")
+    services.sweep()
+    assert [message["Subject"] for message in mailbox.messages] == ["A test from Checkpoint"]
+    assert "turned this channel off" in browser.get("/p/acme/settings/notifications/").text
+
+
+def test_mail_has_the_summary_and_no_masked_value(acme, mailbox):
+    rule = {"action": "transfer_funds", "verdict": "escalate", "to": "cfo"}
+    acme.publish(rule | {"summary": "Pay {amount} to {recipient}"})
+    set_masks(acme.project, [{"path": "recipient", "keep_last": 0}], OPERATOR)
+    acme.escalate()
+    services.sweep()
+    (mail,) = mailbox.messages
+    assert mail["Subject"].startswith("Approval needed: Pay 80,000 to")
+    parts = [mail.get_body([part]).get_content() for part in ("plain", "html")]
+    assert "acct-42" not in mail["Subject"] + "".join(parts)
+
+
+def test_reminders_fallbacks_and_reassignments_say_what_they_are(acme, mailbox):
+    acme.name_approvers("ceo", acme.add_member("ceo", "approver"))
+    acme.name_approvers("legal", acme.add_member("legal", "approver"))
+    rule = {"action": "transfer_funds", "verdict": "escalate", "to": "cfo"}
+    acme.publish(rule | {"fallback": {"to": "ceo", "after": "15m"}})
+    asked = acme.escalate()
+    for moment in ("remind_at", "fallback_at"):
+        with scopes_disabled():
+            Escalation.objects.update(**{moment: timezone.now()})
+        close_overdue()
+        services.sweep()
+    reassign(acme.project, asked, "legal", Actor.person(acme.admin, "web"), "A contract")
+    services.sweep()
+    assert [(m["To"].split("@")[0], m["Subject"].split(":")[0]) for m in mailbox.messages] == [
+        ("cfo", "Approval needed"),
+        ("cfo", "Reminder"),
+        ("ceo", "Still undecided, so it comes to you"),
+        ("legal", "Reassigned to you"),
+    ]
+
+
+def test_the_sample_project_queues_nothing(acme, mailbox):
+    acme.project.is_sample = True
+    acme.project.save()
     acme.escalate()
     assert not emails().exists()

@@ -1,0 +1,32 @@
+"""What a webhook says of an escalation. Delivery can be late, so it tells of the event's moment."""
+
+from typing import Any
+
+from escalations import selectors
+from escalations.models import Vote
+from notifications.models import Message
+from notifications.webhooks.delivery import describes
+
+
+@describes("escalation.created", "escalation.decided", "escalation.expired")
+def describe(message: Message) -> dict[str, Any]:
+    escalation = selectors.get(message.data["id"])
+    # The log's copy, from which masked values were removed before it was stored.
+    request = selectors.content_of(escalation, escalation.entry_number)
+    edit = message.data["edit"]
+    described = selectors.brief(escalation, message.data["status"]) | {
+        "action": escalation.action,
+        "agent_id": escalation.agent,
+        "rule": escalation.rule,
+        "quorum": escalation.quorum,
+        "payload": request.get("payload"),
+        "edits": selectors.content_of(escalation, edit).get("edits", []) if edit else [],
+        "decided_by": None,
+        "reason": None,
+    }
+    if message.topic == "escalation.decided":
+        votes = Vote.objects.filter(escalation=escalation, created_at__lte=message.data["at"])
+        if vote := votes.select_related("user").order_by("pk").last():
+            described["decided_by"] = vote.user.email
+            described["reason"] = selectors.content_of(escalation, vote.entry_number).get("reason")
+    return described

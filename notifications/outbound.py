@@ -1,0 +1,133 @@
+"""A guarded, signed POST to a URL that a user chose.
+
+The name is resolved once, and the connection goes to an address that was checked. `http.client`
+follows no redirect and reads no proxy from the environment.
+"""
+
+import hmac
+import secrets
+import socket
+import ssl
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from ipaddress import ip_address
+from threading import Timer
+
+from notifications import addresses
+from notifications.channels import Failed, RetryAfter, Undeliverable
+
+SECONDS = 10.0
+
+
+class TimedOut(Failed):
+    def __init__(self) -> None:
+        super().__init__(f"There was no answer within {SECONDS:g} seconds.")
+
+
+def new_secret() -> str:
+    return "whsec_" + b64encode(secrets.token_bytes(32)).decode()
+
+
+def post_signed(url: str, message_id: str, body: bytes, signing_secrets: Sequence[str]) -> None:
+    """`post`, signed to Standard Webhooks with each of the secrets."""
+    timestamp = str(int(time.time()))
+    signed = f"{message_id}.{timestamp}.".encode() + body
+    keys = (b64decode(secret.removeprefix("whsec_")) for secret in signing_secrets)
+    marks = (b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+    headers = {
+        "webhook-id": message_id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": " ".join(f"v1,{mark}" for mark in marks),
+    }
+    post(url, body, headers)
+
+
+def post(url: str, body: bytes, headers: Mapping[str, str]) -> None:
+    """Returns on a 2xx, and otherwise raises `Failed`. The answer's body is never read."""
+    target = addresses.parse(url)
+    deadline = time.monotonic() + SECONDS
+    try:
+        with _connect(target, deadline) as connection:
+            answer = _exchange(connection, target, body, headers, deadline)
+    except ssl.SSLCertVerificationError as error:
+        raise Failed(f"Its certificate was not accepted: {error.verify_message}") from None
+    except (OSError, HTTPException) as error:
+        if isinstance(error, TimeoutError) or time.monotonic() >= deadline:
+            raise TimedOut from None
+        cause = getattr(error, "strerror", None) or "the answer was not HTTP"
+        raise Failed(f"Could not deliver to {target.host}: {cause}.") from None
+    _judge(answer)
+
+
+def resolve(host: str, port: int) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+
+
+def _connect(target: addresses.Target, deadline: float) -> socket.socket:
+    # The system's resolver takes no time-out, so it gets a thread that can be left behind.
+    pool = ThreadPoolExecutor(1, thread_name_prefix="resolve")
+    try:
+        found = pool.submit(resolve, target.host, target.port).result(SECONDS)
+    finally:
+        pool.shutdown(wait=False)
+    for address in found:
+        addresses.check(target, ip_address(address))
+    failure: OSError = TimeoutError()
+    for tried, address in enumerate(found):
+        if (left := deadline - time.monotonic()) > 0:
+            try:
+                return socket.create_connection((address, target.port), left / (len(found) - tried))
+            except OSError as error:
+                failure = error
+    raise failure
+
+
+def _exchange(
+    connection: socket.socket,
+    target: addresses.Target,
+    body: bytes,
+    headers: Mapping[str, str],
+    deadline: float,
+) -> HTTPResponse:
+    connection.settimeout(SECONDS)
+    client = HTTPConnection(target.host, target.port)
+    usual = {"Content-Type": "application/json", "User-Agent": "Checkpoint"}
+    # A socket's time-out starts again with each byte, so a trickle needs cutting off.
+    with connection.dup() as handle:
+        watchdog = Timer(deadline - time.monotonic(), _cut, [handle])
+        watchdog.start()
+        try:
+            if target.secure:
+                context = ssl.create_default_context()
+                connection = context.wrap_socket(connection, server_hostname=target.host)
+            client.sock = connection
+            client.request(
+                "POST", target.path, body, {**usual, **headers, "Host": target.authority}
+            )
+            with client.getresponse() as answer:
+                if time.monotonic() >= deadline:
+                    raise TimeoutError
+                return answer
+        finally:
+            watchdog.cancel()
+            client.close()
+
+
+def _cut(handle: socket.socket) -> None:
+    with suppress(OSError):
+        handle.shutdown(socket.SHUT_RDWR)
+
+
+def _judge(answer: HTTPResponse) -> None:
+    status, wait = answer.status, answer.getheader("Retry-After", "")
+    if 200 <= status < 300:
+        return
+    if status in (429, 503) and wait.isdecimal() and len(wait) < 8:
+        raise RetryAfter(int(wait))
+    if 300 <= status < 400:
+        raise Failed(f"It answered {status}. Redirects are never followed: give the final URL.")
+    raise (Undeliverable if status == 410 else Failed)(f"It answered {status}.")

@@ -1,0 +1,75 @@
+"""A person's channels, and the delivery log."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from notifications import channels, digests, preferences, selectors, trials
+from notifications.models import State
+from projects.views.shared import refusals_as_toasts
+from projects.web import ProjectRequest, project_page
+
+PAGE = 50
+
+
+@project_page()
+def choices(request: ProjectRequest) -> HttpResponse:
+    project = request.project
+    personal = [channel for channel in channels.registered.values() if channel.personal]
+    names = [*(channel.name for channel in personal), preferences.BROWSER]
+    if request.method == "POST":
+        chosen = request.POST.getlist("channels")
+        preferences.choose(request.user, project, {name: name in chosen for name in names})
+        messages.success(request, "Saved.")
+        return redirect("notifications:choices", project.slug)
+    mine = selectors.deliveries(request.membership).filter(recipient=request.user)
+    context = {
+        "channels": [(channel, channel.ready(project)) for channel in personal],
+        "wanted": [name for name in names if preferences.wants(request.user, project, name)],
+        "burst": digests.BURST,
+        "deliveries": selectors.described(mine[:5]),
+    }
+    return render(request, "notifications/choices.html", context)
+
+
+@require_POST
+@project_page()
+def test(request: ProjectRequest, channel: str) -> HttpResponse:
+    with refusals_as_toasts(request):
+        trials.test_personal(request.project, request.actor, channel)
+        messages.success(request, "The test is on its way. Its result appears below.")
+    return redirect("notifications:choices", request.project.slug)
+
+
+@project_page()
+def log(request: ProjectRequest) -> HttpResponse:
+    found, failing = selectors.deliveries(request.membership), "failing" in request.GET
+    if failing:
+        found = found.filter(state__in=[State.PENDING, State.FAILED]).exclude(last_error="")
+    page = Paginator(found, PAGE).get_page(request.GET.get("page"))
+    context: dict[str, Any] = {"deliveries": selectors.described(page), "failing": failing}
+    if page.has_previous():
+        context["newer_url"] = _at_page(request.GET, page.number - 1)
+    if page.has_next():
+        context["older_url"] = _at_page(request.GET, page.number + 1)
+    return render(request, "notifications/log.html", context)
+
+
+def _at_page(query: QueryDict, number: int) -> str:
+    query = query.copy()
+    query["page"] = str(number)
+    return f"?{query.urlencode()}"
+
+
+@require_POST
+@project_page(admin=True)
+def retry(request: ProjectRequest, message_id: UUID) -> HttpResponse:
+    with refusals_as_toasts(request):
+        trials.retry(request.project, request.actor, message_id)
+        messages.success(request, "It will be tried again in a few seconds.")
+    return redirect("notifications:log", request.project.slug)

@@ -1,0 +1,148 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from django_scopes import scopes_disabled
+from standardwebhooks import Webhook as Verifier
+from standardwebhooks.webhooks import WebhookVerificationError
+
+from escalations.models import Escalation
+from escalations.services import close_overdue
+from gate.masks import set_masks
+from notifications.models import Message, Webhook
+from notifications.services import sweep
+from notifications.webhooks import services
+from projects import review
+from projects.access import OPERATOR, Actor
+from projects.errors import Proposed
+from projects.services.second_admin import set_second_admin
+from tests.support.receiver import receiving
+
+API, PAGE, JSON = "/v1/projects/acme/webhooks", "/p/acme/settings/webhooks/", "application/json"
+
+
+@pytest.fixture
+def receiver(settings):
+    settings.OUTBOUND_ALLOW = ["127.0.0.1"]
+    with receiving() as server:
+        yield server
+
+
+@pytest.fixture
+def hook(acme, receiver):
+    body = {"name": "Books", "url": f"{receiver.url}/t0ken"}
+    return acme.api(acme.admin).post(API, body, JSON).json()
+
+
+def events(receiver, secret):
+    sweep()
+    return [Verifier(secret).verify(post.body, post.headers) for post in receiver.posts]
+
+
+def test_created_decided_and_expired_arrive_signed(acme, receiver, hook):
+    denied = acme.escalate()
+    acme.vote(denied, "deny", reason="Too much")
+    late = acme.escalate({"amount": 90000})
+    with scopes_disabled():
+        Escalation.objects.filter(pk=late).update(expires_at=timezone.now() - timedelta(seconds=1))
+    close_overdue()
+    got = events(receiver, hook["secret"])
+    assert [(each["type"], each["data"]["id"], each["data"]["status"]) for each in got] == [
+        ("escalation.created", denied, "pending"),
+        ("escalation.decided", denied, "denied"),
+        ("escalation.created", late, "pending"),
+        ("escalation.expired", late, "expired"),
+    ]
+    assert [each["data"]["reason"] for each in got[:2]] == [None, "Too much"]
+    assert got[1]["data"]["decided_by"] == acme.cfo.email
+
+
+def test_masked_values_and_other_projects_are_not_sent(acme, rival, receiver, hook):
+    set_masks(acme.project, [{"path": "recipient", "keep_last": 0}], OPERATOR)
+    acme.escalate()
+    rival.escalate()
+    (event,) = events(receiver, hook["secret"])
+    assert event["data"]["payload"]["amount"] == 80000
+    assert b"acct-42" not in receiver.posts[0].body
+
+
+def test_a_failure_is_shown_and_retried_under_the_same_id(acme, receiver, hook):
+    receiver.status, browser = 500, acme.browser(acme.admin)
+    acme.escalate()
+    sweep()
+    assert "It answered 500" in browser.get("/p/acme/settings/notifications/log/?failing").text
+    (row,) = acme.api(acme.admin).get("/v1/projects/acme/deliveries").json()["results"]
+    receiver.status = 200
+    browser.post(f"/p/acme/settings/notifications/log/{row['id']}/retry/")
+    sweep()
+    first, second = receiver.posts
+    assert first.headers["webhook-id"] == second.headers["webhook-id"]
+    assert acme.api(acme.viewer).get("/v1/projects/acme/deliveries").json()["results"] == []
+
+
+def test_the_old_secret_signs_only_during_the_overlap(acme, receiver, hook):
+    api = acme.api(acme.admin)
+    new = api.post(f"{API}/{hook['id']}/rotate").json()["secret"]
+    api.post(f"{API}/{hook['id']}/test")
+    assert events(receiver, hook["secret"])[0]["type"] == "test"
+    with scopes_disabled():
+        Webhook.objects.update(old_secret_until=timezone.now())
+    api.post(f"{API}/{hook['id']}/test")
+    assert len(events(receiver, new)) == 2
+    with pytest.raises(WebhookVerificationError):
+        events(receiver, hook["secret"])
+
+
+def test_the_secret_and_the_path_are_kept_nowhere_in_the_clear(acme, hook):
+    with scopes_disabled():
+        kept = str([*Webhook.objects.values(), *(each.fields for each in acme.entries())])
+    kept += acme.api(acme.admin).get(API).text
+    kept += acme.browser(acme.admin).get(f"{PAGE}{hook['id']}/").text
+    assert "webhook.created" in kept
+    assert "t0ken" not in kept and hook["secret"] not in kept
+
+
+def test_a_second_admin_reviews_it_without_seeing_the_path(acme, receiver):
+    other = Actor.person(acme.add_member("other", "admin"), "web")
+    set_second_admin(acme.project, by=OPERATOR, required=True)
+    admin = Actor.person(acme.admin, "web")
+    with pytest.raises(Proposed) as proposed:
+        services.create(acme.project, admin, "Books", f"{receiver.url}/t0ken")
+    assert "t0ken" not in proposed.value.proposal.change
+    review.approve(acme.project, proposed.value.proposal.pk, other)
+    with scopes_disabled():
+        webhook = Webhook.objects.get()
+    with pytest.raises(Proposed) as proposed:
+        services.change(acme.project, admin, webhook.id, url=f"{receiver.url}/moved")
+    acme.escalate()
+    sweep()
+    review.approve(acme.project, proposed.value.proposal.pk, other)
+    acme.escalate({"amount": 90000})
+    sweep()
+    assert [post.path for post in receiver.posts] == ["/t0ken", "/moved"]
+
+
+def test_a_paused_webhook_gets_nothing(acme, receiver, hook):
+    acme.api(acme.admin).patch(f"{API}/{hook['id']}", {"active": False}, JSON)
+    acme.escalate()
+    assert events(receiver, hook["secret"]) == []
+
+
+def test_the_page_refuses_loopback_and_keeps_what_was_typed(acme, receiver, settings):
+    form = {"name": "Books", "url": receiver.url, "events": ["escalation.created"]}
+    assert "whsec_" in acme.browser(acme.admin).post(PAGE, form).text
+    assert acme.browser(acme.cfo).post(PAGE, form).status_code == 403
+    settings.OUTBOUND_ALLOW = []
+    form["url"] = receiver.url.replace("http", "https")
+    page = acme.browser(acme.admin).post(PAGE, form)
+    assert page.status_code == 400
+    assert "loopback" in page.text and form["url"] in page.text
+
+
+def test_a_changed_secret_key_fails_in_plain_words(acme, hook, settings):
+    acme.escalate()
+    settings.SECRET_KEY = "another" * 8
+    sweep()
+    with scopes_disabled():
+        message = Message.objects.get(channel="webhook")
+    assert message.state == "failed" and "secret key has changed" in message.last_error
