@@ -92,8 +92,18 @@ class Card:
 
     @property
     def state(self) -> str:
-        """The status as the reader has it: "yours" while it waits for their vote."""
-        return "yours" if self.can_vote else str(self.status)
+        """Everything about a card that can change. A page sends it back to learn what has."""
+        escalation = self.escalation
+        parts = ["yours" if self.can_vote else str(self.status)]
+        decided = self.vote if self.status in (Status.APPROVED, Status.DENIED) else None
+        # The status alone tells of a card that has not changed since it arrived or was decided.
+        if escalation.changed_at != (decided or escalation).created_at:
+            parts.append(f"{escalation.changed_at:%j%H%M%S%f}")
+        if self.status == Status.PENDING and escalation.quorum > 1 and self.approvals:
+            parts.append(str(len(self.approvals)))  # Falls when a voter leaves the group.
+        if self.status in UNSETTLED and not self.agent_waiting:
+            parts.append("away")
+        return "_".join(parts)
 
     @property
     def touched(self) -> bool:
