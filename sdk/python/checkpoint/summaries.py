@@ -56,8 +56,6 @@ def _path(written: str) -> Path:
         tree = None
     if isinstance(tree, nodes.Path) and tree.steps:
         return tuple(tree.steps)
-    if isinstance(tree, nodes.Variable):
-        raise ValueError(f"For the payload's field of that name, write {{payload.{tree.name}}}.")
     raise ValueError(
         f"{{{printable(written)}}} is not a field of the payload. Write a path such as {{amount}} "
         "or {items[0].name}, with no format or calculation."
