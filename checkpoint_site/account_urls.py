@@ -3,8 +3,10 @@
 from typing import Any
 
 from allauth.account import views as allauth
+from django.conf import settings
 from django.urls import include, path
 
+from checkpoint_site import sso
 from checkpoint_site.views import connect, home, links, sign_in, tokens
 from projects import urls as settings_urls
 
@@ -34,6 +36,17 @@ urlpatterns = [
     path("accounts/password/reset/", sign_in.Recover.as_view(), name="account_reset_password"),
     path(
         "accounts/password/reset/done/", sign_in.recovery_sent, name="account_reset_password_done"
+    ),
+    path("accounts/confirm/", allauth.reauthenticate, name="account_reauthenticate"),
+    path("accounts/second-factor/", include("checkpoint_site.second_factor")),
+    *(
+        path(
+            f"accounts/sso/{view}/",
+            sso.step,
+            {"view": view, "provider_id": settings.OIDC_PROVIDER_ID},
+            name=f"openid_connect_{view}",
+        )
+        for view in ("login", "callback")
     ),
     path("accounts/signup/", sign_in.SignUp.as_view(), name="account_signup"),
     path("", include((project_patterns, "projects"))),

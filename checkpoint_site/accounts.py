@@ -1,13 +1,28 @@
 """How django-allauth behaves here."""
 
+import time
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.authentication import get_authentication_records
+from allauth.account.internal.flows.login import record_authentication
+from allauth.mfa.signals import authenticator_added
 from django.conf import settings
+from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 _QUIET = {"account/messages/logged_in.txt", "account/messages/logged_out.txt"}
+FRESH_SECONDS = 300
+
+
+@receiver(authenticator_added)
+def count_enrolment(request: HttpRequest, user: Any, authenticator: Any, **details: Any) -> None:
+    """Adding a factor takes a code or a signature from it, so this session has shown it."""
+    if authenticator.type != "recovery_codes":
+        record_authentication(request, user, "mfa", id=authenticator.pk, type=authenticator.type)
+        # allauth parks the key in the session, unencrypted, during set-up.
+        request.session.pop("mfa.totp.secret", None)
 
 
 class Adapter(DefaultAccountAdapter):
@@ -20,6 +35,11 @@ class Adapter(DefaultAccountAdapter):
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return bool(settings.OPEN_SIGNUP)
+
+    def is_reauthentication_required(self, **details: Any) -> bool:
+        """Not of someone who has only just signed in."""
+        records = get_authentication_records(self.request, self.request.user)
+        return not records or time.time() - records[-1]["at"] > FRESH_SECONDS
 
     def respond_user_inactive(self, request: HttpRequest, user: Any) -> HttpResponse:
         return render(request, "account/account_inactive.html", status=403)

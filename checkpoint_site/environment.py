@@ -147,3 +147,23 @@ def smtp() -> dict[str, Any]:
         "password": unquote(url.password or ""),
         "scheme": url.scheme,
     }
+
+
+def oidc_app(issuer: str, provider_id: str) -> dict[str, object]:
+    """The identity provider, as allauth wants it described."""
+    parts = urlsplit(issuer)
+    local = parts.scheme == "http" and parts.hostname in {"localhost", "127.0.0.1", "::1"}
+    if not (local or (parts.scheme == "https" and parts.hostname)):
+        raise ImproperlyConfigured(
+            f"CHECKPOINT_OIDC_ISSUER must be an https address, not {issuer!r}."
+        )
+    for name in ("CHECKPOINT_OIDC_CLIENT_ID", "CHECKPOINT_OIDC_CLIENT_SECRET"):
+        if not text(name):
+            raise ImproperlyConfigured(f"CHECKPOINT_OIDC_ISSUER needs {name} too.")
+    return {
+        "provider_id": provider_id,
+        "name": "Single sign-on",
+        "client_id": text("CHECKPOINT_OIDC_CLIENT_ID"),
+        "secret": text("CHECKPOINT_OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+    }

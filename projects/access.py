@@ -1,8 +1,8 @@
 """Who is acting, and the one way to change a project: locked, scoped, authorised and logged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django_scopes import scope, scopes_disabled
 
@@ -18,10 +18,12 @@ class Actor:
     id: str
     route: str
     user: User | None = None
+    # How they signed in: see projects.security.
+    proofs: frozenset[str] = field(default=frozenset(), compare=False)
 
     @classmethod
-    def person(cls, user: User, route: str) -> "Actor":
-        return cls(f"user:{user.email}", route, user)
+    def person(cls, user: User, route: str, proofs: Iterable[str] = ()) -> "Actor":
+        return cls(f"user:{user.email}", route, user, frozenset(proofs))
 
     @classmethod
     def agent(cls, key_id: str) -> "Actor":

@@ -12,7 +12,7 @@ from django_scopes import scopes_disabled
 
 from ledger import clock
 from projects.errors import Forbidden, Unauthenticated
-from projects.models import KeySecret, PersonalToken, Project, User
+from projects.models import KeySecret, PersonalToken, Project
 
 KEY_PREFIX = "cp_live_"
 TOKEN_PREFIX = "cp_user_"
@@ -114,7 +114,7 @@ def authenticate_key(digest: str) -> Grant:
     return grant
 
 
-def authenticate_token(digest: str) -> User:
+def authenticate_token(digest: str) -> PersonalToken:
     token = (
         PersonalToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True)
         .select_related("user")
@@ -122,7 +122,9 @@ def authenticate_token(digest: str) -> User:
     )
     if token is None:
         raise Unauthenticated("This token is not known, or was revoked.", code="invalid_token")
-    return token.user
+    if token.expired:
+        raise Unauthenticated("This token has expired. Make a new one.", code="expired_token")
+    return token
 
 
 @cache

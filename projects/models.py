@@ -1,5 +1,6 @@
 import json
 import secrets
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django_scopes import ScopedManager
 
 from ledger.models import Chain
@@ -24,6 +26,8 @@ class User(AbstractBaseUser):
     name = models.CharField(max_length=100, blank=True)
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # Raising it ends every session of this account.
+    session_epoch = models.PositiveIntegerField(default=0, db_default=0)
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
     objects = BaseUserManager()
@@ -31,6 +35,12 @@ class User(AbstractBaseUser):
     @property
     def label(self) -> str:
         return self.name or self.email
+
+    def get_session_auth_hash(self) -> str:
+        mark = super().get_session_auth_hash()
+        if not self.session_epoch:
+            return mark
+        return salted_hmac(f"epoch {self.session_epoch}", mark, algorithm="sha256").hexdigest()
 
 
 class Project(models.Model):
@@ -40,6 +50,11 @@ class Project(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     second_admin = models.BooleanField(default=False, db_default=False)
     is_sample = models.BooleanField(default=False, db_default=False)
+    require_second_factor = models.BooleanField(default=False, db_default=False)
+    require_sso = models.BooleanField(default=False, db_default=False)
+    forbid_slack_votes = models.BooleanField(default=False, db_default=False)
+    forbid_token_votes = models.BooleanField(default=False, db_default=False)
+    allow_bulk_approve = models.BooleanField(default=False, db_default=False)
 
     def __str__(self) -> str:
         return self.slug
@@ -111,6 +126,10 @@ class KeySecret(models.Model):
     objects = scoped("key__project")
 
 
+def default_token_expiry() -> datetime:
+    return timezone.now() + timedelta(days=90)
+
+
 class PersonalToken(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     name = models.CharField(max_length=100)
@@ -118,6 +137,13 @@ class PersonalToken(models.Model):
     hint = models.CharField(max_length=32)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True, blank=True)
+    expires_at = models.DateTimeField(default=default_token_expiry)
+    # How its maker had signed in: see projects.security.
+    proofs = models.JSONField(default=list, blank=True)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at <= timezone.now()
 
 
 class SignInLink(models.Model):

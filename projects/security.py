@@ -1,18 +1,88 @@
-"""What a project demands of how its members signed in, and of how they vote."""
+"""What a project demands of how its members signed in, and of how they vote.
 
+A proof is something that one session showed. A personal token carries those of the session
+that made it. Having a second factor on the account is not a proof; having used it is.
+"""
+
+from collections.abc import Collection
+from types import SimpleNamespace
 from typing import Any
 
+from allauth.account.authentication import get_authentication_records
+from allauth.mfa.models import Authenticator
+
 from projects.access import Actor
+from projects.errors import Forbidden
 from projects.models import Project, User
 
+SECOND_FACTOR, SSO = "second_factor", "sso"
+PROOF_NAMES = {SECOND_FACTOR: "a second factor", SSO: "single sign-on"}
+SETTINGS = {
+    "require_second_factor": "Require a second factor",
+    "require_sso": "Require single sign-on",
+    "forbid_slack_votes": "Forbid voting by Slack",
+    "forbid_token_votes": "Forbid voting by personal token",
+    "allow_bulk_approve": "Allow bulk approve",
+}
+_PROOF_OF_METHOD = {"mfa": SECOND_FACTOR, "socialaccount": SSO}
 
-def require_voting_route(project: Project, by: Actor) -> None:
-    """Raises Forbidden if the project takes no votes by this route."""
+
+def settings_of(project: Project) -> dict[str, bool]:
+    """Read afresh: the instance may be older than the lock, or than a socket's last event."""
+    return dict(Project.objects.values(*SETTINGS).get(pk=project.pk))
 
 
-def bulk_approve_allowed(project: Project) -> bool:
-    return False
+def has_second_factor(user: User) -> bool:
+    return bool(Authenticator.objects.filter(user=user, type__in=["totp", "webauthn"]).exists())
+
+
+def proofs_of(user: User, session: Any) -> frozenset[str]:
+    records = get_authentication_records(SimpleNamespace(session=session), user)
+    methods = {record.get("method") for record in records}
+    return frozenset(proof for method, proof in _PROOF_OF_METHOD.items() if method in methods)
+
+
+def missing_proof(project: Project, user: User, proofs: Collection[str]) -> str | None:
+    # Single sign-on comes first, because it starts a new session.
+    if project.require_sso and SSO not in proofs:
+        return SSO
+    if project.require_second_factor and not (SECOND_FACTOR in proofs and has_second_factor(user)):
+        return SECOND_FACTOR
+    return None
 
 
 def session_admitted(project: Project, user: User, session: Any) -> bool:
-    return User.objects.filter(pk=user.pk, is_active=True).exists()
+    """Judged by `project` and `user` as given, so load them first."""
+    return user.is_active and missing_proof(project, user, proofs_of(user, session)) is None
+
+
+def require_token_admitted(project: Project, user: User, proofs: Collection[str]) -> None:
+    if missing := missing_proof(project, user, proofs):
+        raise Forbidden(
+            f"This project requires {PROOF_NAMES[missing]}. Sign in with it in a browser, "
+            "and make a new token there.",
+            code=f"{missing}_required",
+        )
+
+
+def slack_votes_allowed(project: Project) -> bool:
+    """A click in Slack shows nothing about how the person signed in, so it meets no requirement."""
+    now = settings_of(project)
+    return not (now["forbid_slack_votes"] or now["require_second_factor"] or now["require_sso"])
+
+
+def require_voting_route(project: Project, by: Actor) -> None:
+    if by.route == "slack" and not slack_votes_allowed(project):
+        route = "from Slack"
+    elif by.route == "api" and by.user and settings_of(project)["forbid_token_votes"]:
+        route = "by personal token"
+    else:
+        return
+    raise Forbidden(
+        f"This project takes no votes {route}. Open the request in Checkpoint to decide it.",
+        code="route_forbidden",
+    )
+
+
+def bulk_approve_allowed(project: Project) -> bool:
+    return settings_of(project)["allow_bulk_approve"]

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from projects.views import approvers, general, keys, members, proposals
+from projects.views import approvers, general, keys, members, proposals, security
 
 settings_pages = [
     path("", general.general, name="settings"),
@@ -17,6 +17,7 @@ settings_pages = [
     path("approvers/edit/", approvers.edit, name="edit_approver"),
     path("proposals/", proposals.proposal_list, name="proposals"),
     path("proposals/<slug:proposal_id>/", proposals.proposal_detail, name="proposal"),
+    path("security/", security.security_settings, name="security"),
     path("second-admin/", proposals.switch, name="second_admin"),
 ]
 

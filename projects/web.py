@@ -9,12 +9,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import redirect, resolve_url
+from django.shortcuts import redirect, render, resolve_url
 from django.utils.functional import SimpleLazyObject
 from django_htmx.middleware import HtmxDetails
 from django_scopes import scope
 
-from projects import review
+from projects import review, security
 from projects.access import Actor, membership_in, memberships_of, require_admin
 from projects.errors import Forbidden, NotFound, Proposed
 from projects.models import Membership, Project, User
@@ -42,9 +42,12 @@ def project_page(*, admin: bool = False) -> Callable[[View], View]:
             if not request.user.is_authenticated:
                 return _to_sign_in(request)
             try:
-                request.membership = membership_in(slug, request.user)
-                request.project = request.membership.project
-                request.actor = Actor.person(request.user, "web")
+                membership = membership_in(slug, request.user)
+                proofs = security.proofs_of(request.user, request.session)
+                if missing := security.missing_proof(membership.project, request.user, proofs):
+                    return _ask_for(request, membership.project, missing)
+                request.membership, request.project = membership, membership.project
+                request.actor = Actor.person(request.user, "web", proofs)
                 if admin:
                     require_admin(request.project, request.actor)
                 with scope(project=request.project):
@@ -69,6 +72,22 @@ def _to_sign_in(request: ProjectRequest) -> HttpResponseBase:
         # A redirect would be followed silently, and the sign-in form swapped into the page.
         return HttpResponse(status=401, headers={"HX-Refresh": "true"})
     return redirect_to_login(request.get_full_path(), resolve_url(settings.LOGIN_URL))
+
+
+def _ask_for(request: ProjectRequest, project: Project, proof: str) -> HttpResponseBase:
+    if request.htmx:
+        return _to_sign_in(request)
+    wanted = request.get_full_path() if request.method == "GET" else f"/p/{project.slug}/"
+    # Setting up a factor takes several pages, the last of which leads back here.
+    request.session["wanted_page"] = wanted
+    context = {
+        "project_name": project.name,
+        "proof": proof,
+        "proof_name": security.PROOF_NAMES[proof],
+        "has_factor": security.has_second_factor(request.user),
+        "next": wanted,
+    }
+    return render(request, "projects/proof_required.html", context, status=403)
 
 
 def _proposals_to_review(request: HttpRequest) -> int:

@@ -5,6 +5,7 @@ from django.contrib.auth.password_validation import validate_password
 
 from projects import validation
 from projects.errors import Refusal
+from projects.services.tokens import DEFAULT_DAYS, MAX_DAYS
 
 PASSWORD_HELP = "At least 10 characters. A few unrelated words work well."
 
@@ -38,6 +39,17 @@ class PasswordForm(forms.Form):
 
 class NameForm(forms.Form):
     name = NameField()
+
+
+class TokenForm(NameForm):
+    days = forms.TypedChoiceField(
+        label="Expires after",
+        choices=[(1, "1 day"), *((n, f"{n} days") for n in (7, 30, DEFAULT_DAYS, MAX_DAYS))],
+        coerce=int,
+        required=False,
+        initial=DEFAULT_DAYS,
+        empty_value=DEFAULT_DAYS,
+    )
 
 
 class SetupForm(forms.Form):

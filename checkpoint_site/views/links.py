@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import wraps
 
+from allauth.account.utils import perform_login
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect, render, resolve_url
 
 from checkpoint_site import onboarding
 from checkpoint_site.views.connect import to_connect_page
@@ -50,8 +51,11 @@ def sign_in_link(request: HttpRequest, code: str) -> HttpResponse:
     link = links.find(code)
     form = PasswordForm(posted(request))
     if form.is_valid():
-        auth.login(request, links.redeem(link, form.cleaned_data["password"]))
-        return redirect("projects:home", link.project.slug) if link.project else redirect("home")
+        user = links.redeem(link, form.cleaned_data["password"])
+        auth.logout(request)
+        target = resolve_url("projects:home", link.project.slug) if link.project else "/"
+        # Through allauth, which asks for the account's second factor.
+        return perform_login(request, user, redirect_url=target)
     return render(request, "onboarding/sign_in_link.html", {"form": form, "link": link})
 
 

@@ -7,7 +7,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from checkpoint_site.views.forms import NameForm, posted
+from checkpoint_site.views.forms import TokenForm, posted
+from projects import security
 from projects.access import memberships_of
 from projects.errors import NotFound
 from projects.models import PersonalToken, User
@@ -16,10 +17,12 @@ from projects.services import tokens
 
 @login_required
 def token_list(request: HttpRequest) -> HttpResponse:
-    user, form = cast(User, request.user), NameForm(posted(request))
+    user, form = cast(User, request.user), TokenForm(posted(request))
     secret = example = ""
     if form.is_valid():
-        secret, form = tokens.create_token(user, form.cleaned_data["name"])[1], NameForm()
+        name, days = form.cleaned_data["name"], form.cleaned_data["days"]
+        proofs = security.proofs_of(user, request.session)
+        secret, form = tokens.create_token(user, name, days, proofs)[1], TokenForm()
         slug = next((mine.project.slug for mine in memberships_of(user)), "SLUG")
         example = (
             f"curl {settings.PUBLIC_URL}/v1/projects/{slug}/escalations \\\n"

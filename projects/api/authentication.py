@@ -3,14 +3,15 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from projects import credentials
-from projects.models import User
+from projects.models import PersonalToken, User
 
 
 class PersonalTokenAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, None]:
+    def authenticate(self, request: Request) -> tuple[User, PersonalToken]:
         header = request.headers.get("Authorization", "")
         digest = credentials.bearer(header, credentials.TOKEN_PREFIX)
-        return credentials.authenticate_token(digest), None
+        token = credentials.authenticate_token(digest)
+        return token.user, token
 
 
 class AgentKeyAuthentication(BaseAuthentication):

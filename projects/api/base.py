@@ -14,7 +14,8 @@ from rest_framework.serializers import BaseSerializer
 from projects.access import Actor, membership_in, require_admin
 from projects.api.authentication import AgentKeyAuthentication
 from projects.credentials import Grant
-from projects.models import Membership, Project, User
+from projects.models import Membership, PersonalToken, Project, User
+from projects.security import require_token_admitted
 
 S = TypeVar("S", bound=BaseSerializer)
 
@@ -53,7 +54,9 @@ class ProjectView(ScopedView):
         super().initial(request, *args, **kwargs)
         user = cast(User, request.user)
         self.membership = membership_in(kwargs["slug"], user)
-        self.enter(self.membership.project, Actor.person(user, "api"))
+        proofs = cast(PersonalToken, request.auth).proofs
+        require_token_admitted(self.membership.project, user, proofs)
+        self.enter(self.membership.project, Actor.person(user, "api", proofs))
         if self.admin_only:
             require_admin(self.project, self.actor)
 

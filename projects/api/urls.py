@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from projects.api import approvers, keys, members, projects, proposals
+from projects.api import approvers, keys, members, projects, proposals, security
 
 within_project = [
     path("keys", keys.KeyList.as_view()),
@@ -10,6 +10,7 @@ within_project = [
     path("members/<str:member>", members.MemberDetail.as_view()),
     path("invitations", members.InvitationList.as_view()),
     path("invitations/<int:id>", members.InvitationDetail.as_view()),
+    path("security", security.Security.as_view()),
     path("second-admin", proposals.SecondAdmin.as_view()),
     path("proposals", proposals.ProposalList.as_view()),
     path("proposals/<slug:id>", proposals.ProposalDetail.as_view()),

@@ -78,9 +78,10 @@ def revoke_invitation(project: Project, invitation_id: int, by: Actor) -> None:
         _close(log, invitation, "invitation.revoked", by)
 
 
-def revoke_all(log: Log, by: Actor) -> None:
+def revoke_all(log: Log, by: Actor, *, sent_by: User | None = None) -> None:
     """Also those of former admins, which a promotion would revive."""
-    for invitation in Invitation.objects.filter(closed_at=None, expires_at__gt=log.now):
+    unused = Invitation.objects.filter(closed_at=None, expires_at__gt=log.now)
+    for invitation in unused.filter(invited_by=sent_by) if sent_by else unused:
         _close(log, invitation, "invitation.revoked", by)
 
 
