@@ -7,14 +7,13 @@ from django.template.loader import render_to_string
 from django.utils.text import Truncator
 
 from escalations import edits, selectors
-from escalations.cards import Card, card_for, cards_for
+from escalations.cards import card_for, cards_for
 from escalations.models import Assignment, Escalation, Status
 from notifications.channels import DIGEST
 from notifications.mail import Letter, composes, frame
 from notifications.models import Message
 from projects.access import membership_in
 from projects.display.payload import payload_text
-from projects.display.text import visible_text
 from projects.display.times import utc_text
 
 DIGEST_ROWS = 20
@@ -29,7 +28,7 @@ def approval_request(message: Message) -> Letter | None:
     # Delivery can be late: by now it may be decided, or no longer theirs to decide.
     if not card.can_vote:
         return None
-    escalation, headline, details = card.escalation, _headline(card), ""
+    escalation, headline, details = card.escalation, card.headline, ""
     changes = edits.of(escalation)
     if card.readable and not card.long:
         payload = card.request["payload"]
@@ -89,7 +88,7 @@ def digest(message: Message) -> Letter | None:
     cards = cards_for(membership, waiting.order_by("-entry_number"), DIGEST_ROWS)
     rows = [
         {
-            "headline": Truncator(_headline(card)).chars(160),
+            "headline": Truncator(card.headline).chars(160),
             "url": card.escalation.url,
             "deadline": utc_text(card.escalation.expires_at),
         }
@@ -106,10 +105,6 @@ def digest(message: Message) -> Letter | None:
         "link": f"{settings.PUBLIC_URL}/p/{message.project.slug}/inbox/",
     }
     return _letter("digest", heading, context)
-
-
-def _headline(card: Card) -> str:
-    return visible_text(card.headline)
 
 
 def _letter(template: str, subject: str, context: dict[str, Any]) -> Letter:

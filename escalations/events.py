@@ -19,13 +19,17 @@ _ENDINGS: dict[str, str] = {
 
 def opened(escalation: Escalation, people: Iterable[User]) -> None:
     outbox.announce(escalation.project, "escalation.opened", {"id": escalation.id})
-    _ask(escalation, list(people), "escalation.opened")
+    people = list(people)
+    _email(escalation, people, "escalation.opened")
+    slack.on_opened(escalation, people)
     _emit(escalation, "escalation.created")
 
 
 def reminded(escalation: Escalation, people: Iterable[User]) -> None:
     """Ask these people again or, after a fallback or a reassignment, for the first time."""
-    _ask(escalation, list(people), "escalation.reminded")
+    people = list(people)
+    _email(escalation, people, "escalation.reminded")
+    slack.on_reminded(escalation, people)
 
 
 def changed(escalation: Escalation) -> None:
@@ -40,14 +44,13 @@ def ended(escalation: Escalation) -> None:
         _emit(escalation, event)
 
 
-def _ask(escalation: Escalation, people: list[User], topic: str) -> None:
+def _email(escalation: Escalation, people: list[User], topic: str) -> None:
     reference = {
         "id": escalation.id,
         "revision": escalation.revision,
         "expires_at": escalation.expires_at.isoformat(),
     }
     outbox.email(escalation.project, people, topic, reference)
-    slack.on_opened(escalation, people)
 
 
 def _emit(escalation: Escalation, event: str) -> None:

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from notifications.channels import DIGEST, FOLDING
 from notifications.models import Message, State
-from projects.models import Membership
+from projects.models import Project
 
 BURST = 5
 WINDOW = timedelta(minutes=5)
@@ -19,8 +19,9 @@ def fold(message: Message, now: datetime) -> bool:
     """Whether a digest now stands for this message. Call in the transaction that claims it."""
     if message.topic not in FOLDING:
         return False
-    # Workers take turns for one person, or each would find room in the same burst.
-    list(Membership.objects.filter(user=message.recipient).select_for_update(of=("self",)))
+    # Workers take turns, or each would find room in the same burst.
+    list(Project.objects.filter(pk=message.project_id).select_for_update(no_key=True))
+    # With no recipient it is for a shared room, which has a burst of its own.
     theirs = Message.objects.filter(recipient=message.recipient, channel=message.channel)
     # One that is being sent has been composed already. A claim clears the last error.
     unsent = theirs.filter(Q(attempts=0) | ~Q(last_error=""), topic=DIGEST, state=State.PENDING)

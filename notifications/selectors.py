@@ -13,7 +13,9 @@ _TOPICS = {
     channels.TEST: "Test",
     channels.DIGEST: "Digest",
     "escalation.opened": "Approval request",
-    "escalation.reminded": "Reminder",
+    "escalation.reminded": "Follow-up",
+    "slack.update": "Update of a message",
+    "slack.reply": "Reply to a click",
 }
 _BADGES: dict[str, tuple[str, str]] = {
     State.PENDING: ("pending", "Sending"),

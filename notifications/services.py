@@ -87,9 +87,10 @@ def _claim(message: Message, due: QuerySet[Message], now: datetime) -> bool:
         return False
     row = Message.objects.filter(pk=message.pk)
     channel = channels.registered.get(message.channel)
-    if channel and channel.personal and message.recipient:
+    if channel and channel.personal:
+        person = message.recipient
         asks = message.topic in (*channels.FOLDING, channels.DIGEST)
-        if asks and not preferences.wants(message.recipient, message.project, channel.name):
+        if asks and person and not preferences.wants(person, message.project, channel.name):
             row.update(state=State.SKIPPED, last_error="They turned this channel off.")
             return False
         if digests.fold(message, now):

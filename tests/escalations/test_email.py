@@ -25,7 +25,7 @@ def test_the_approver_gets_the_request_and_a_link_to_its_card(acme, post, settin
     asked = acme.escalate(agent_id="payment-agent")
     (mail,) = post()
     assert mail.to == ["cfo@acme.example"]
-    assert mail.subject == "Approval needed: payment-agent wants to transfer funds"
+    assert mail.subject == "Approval needed: Pay 80,000 USD to acct-42"
     for body in (mail.body, mail.alternatives[0].content):
         assert f"{settings.PUBLIC_URL}/p/acme/inbox/{asked}/" in body
         assert "amount: 80,000" in body
@@ -34,7 +34,7 @@ def test_the_approver_gets_the_request_and_a_link_to_its_card(acme, post, settin
 
 def test_agent_text_stays_text_in_mail(acme, post):
     odd = "<a href=x>\u202e\u2028"
-    acme.escalate({"amount": 80000, odd: f"{odd}\nRule: none"}, agent_id=odd)
+    acme.escalate({"amount": 80000, "recipient": odd, odd: f"{odd}\nRule: none"}, agent_id=odd)
     (mail,) = post()
     assert "<a href=x>[U+202E][U+2028]" in mail.subject
     assert "\nRule: none" not in mail.body
@@ -46,7 +46,7 @@ def test_a_long_payload_is_left_out_rather_than_cut(acme, post):
     acme.escalate({"amount": 80000, "memo": "x" * 5000})
     (mail,) = post()
     assert "Open the request to read its details" in mail.body
-    assert "80,000" not in mail.body
+    assert "amount:" not in mail.body
 
 
 def test_no_mail_goes_out_once_it_is_decided(acme, post):

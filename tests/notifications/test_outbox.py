@@ -94,7 +94,7 @@ def test_mail_has_the_summary_and_no_masked_value(acme, mailbox):
     acme.escalate()
     services.sweep()
     (mail,) = mailbox.messages
-    assert mail["Subject"].startswith("Approval needed: Pay 80,000 to")
+    assert mail["Subject"].strip() == "Approval needed: Pay 80,000 to ••••"
     parts = [mail.get_body([part]).get_content() for part in ("plain", "html")]
     assert "acct-42" not in mail["Subject"] + "".join(parts)
 
