@@ -1,0 +1,69 @@
+"""Calls to Slack's Web API, at the operator's address only, with failures in the outbox's terms."""
+
+import re
+from http.client import HTTPException
+from typing import Any
+
+from django.conf import settings
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from notifications import secrets
+from notifications.channels import Failed, RetryAfter, Undeliverable
+from notifications.slack.models import Workspace
+
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "unknown"}
+_ADVICE = {
+    "invalid_auth": "The bot token is not valid.",
+    "token_revoked": "The bot token was revoked. Connect Slack again.",
+    "account_inactive": "The app was removed from the workspace. Connect Slack again.",
+    "missing_scope": "The app lacks a permission. Apply the manifest and install it again.",
+    "channel_not_found": "Check the channel's ID, and invite the app to the channel.",
+    "not_in_channel": "Invite the app to the channel.",
+    "is_archived": "The channel is archived.",
+    "users_not_found": "Nobody in the workspace has that email address.",
+}
+
+
+class Refused(Undeliverable):
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack answered {code}. {_ADVICE.get(code, '')}".strip())
+        self.code = code
+
+
+def call(workspace: Workspace, method: str, *, timeout: int = 10, **fields: Any) -> Any:
+    """`method` is the name of a `WebClient` method."""
+    token = secrets.decrypt(workspace.encrypted_token)
+    return call_with(token, method, timeout=timeout, **fields)
+
+
+def call_with(token: str, method: str, *, timeout: int = 10, **fields: Any) -> Any:
+    # The outbox does the retrying.
+    client = WebClient(token, base_url=settings.SLACK_API_URL, timeout=timeout, retry_handlers=[])
+    try:
+        return getattr(client, method)(**fields)
+    except SlackApiError as error:
+        raise _failure(error.response) from None
+    except (SlackClientError, OSError, HTTPException) as error:
+        raise Failed(f"Slack could not be reached ({type(error).__name__}).") from None
+
+
+def _failure(response: Any) -> Failed:
+    status = getattr(response, "status_code", 500)
+    data = getattr(response, "data", None)
+    code = str(data.get("error")) if isinstance(data, dict) else ""
+    if not re.fullmatch(r"[a-z_]{1,64}", code):
+        code = "unknown"
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        wait = str(headers.get("retry-after", ""))
+        return RetryAfter(int(wait) if wait.isdecimal() else 30)
+    if status >= 500 or code in _PASSING:
+        return Failed(f"Slack answered {code} (HTTP {status}).")
+    return Refused(code)
+
+
+def post(workspace: Workspace, to: str, text: str, blocks: Any = None) -> Any:
+    """`text` is read as markup, so it must hold nothing that an agent or a member wrote."""
+    options = {"unfurl_links": False, "unfurl_media": False}
+    return call(workspace, "chat_postMessage", channel=to, text=text, blocks=blocks, **options)
