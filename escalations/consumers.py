@@ -1,78 +1,62 @@
-"""A project's event feed. It carries ids and a count; pages fetch the rest over HTTP."""
+"""A page's socket. It carries ids and counts; pages fetch the rest over HTTP."""
 
-from importlib import import_module
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django.conf import settings
-from django.contrib.auth import get_user
-from django.http import HttpRequest
+from django_scopes import scope
 
-from escalations.context_processors import waiting_count
-from notifications.live import project_group
-from projects.access import membership_in
-from projects.errors import NotFound
-from projects.models import User
-
-ACCESS_ENDED = 4403
+from escalations import audience, feed
+from projects.models import Membership, Project
 
 
 class ProjectFeed(AsyncJsonWebsocketConsumer):
-    group: str | None = None
+    # No such layer: the feed holds the one subscription, so a socket needs no channel.
+    channel_layer_alias = "none"
+    joined: tuple[feed.Feed, feed.Listener, asyncio.Task[None]] | None = None
+
+    async def __call__(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            await super().__call__(*args, **kwargs)
+        finally:
+            if self.joined:
+                shared, listener, writer = self.joined
+                writer.cancel()
+                await shared.leave(listener)
 
     async def connect(self) -> None:
-        standing = await database_sync_to_async(self._standing)()
-        if standing is None:
+        opened: Any = self.scope
+        key = opened["cookies"].get(settings.SESSION_COOKIE_NAME, "")
+        member = await _member(opened["url_route"]["kwargs"]["slug"], key)
+        if member is None:
             await self.close()
             return
-        self.group, _ = standing
         await self.accept()
-        await self._join()
+        listener = feed.Listener(key, member.user_id)
+        writer = asyncio.create_task(self._write(listener))
+        self.joined = feed.join(member.project, listener), listener, writer
+        await self.receive()
 
     async def receive(self, *args: Any, **kwargs: Any) -> None:
         """Whatever a page sends is its heartbeat. Nothing can be changed through the socket."""
-        await self._join()
+        if self.joined:
+            await self.joined[0].sync(self.joined[1])
 
-    async def project_event(self, event: dict[str, Any]) -> None:
-        await self._tell({"event": event["topic"], "data": event["data"]})
+    async def _write(self, listener: feed.Listener) -> None:
+        """Each socket writes for itself, so a slow one holds up nobody else."""
+        with suppress(OSError, RuntimeError):  # The page has gone.
+            while not isinstance(item := await listener.outbox.get(), int):
+                await self.send_json(item)
+            await self.close(item)
 
-    async def disconnect(self, code: int) -> None:
-        group, self.group = self.group, None
-        if group:
-            await self.channel_layer.group_discard(group, self.channel_name)
 
-    async def _join(self) -> None:
-        # Joining comes first, so nothing falls between the page's catching up and the next event.
-        # It is repeated because the in-memory layer forgets a group's members after a day.
-        if self.group:
-            await self.channel_layer.group_add(self.group, self.channel_name)
-            await self._tell({"event": "sync"})
-
-    async def _tell(self, message: dict[str, Any]) -> None:
-        if self.group is None:
-            return
-        standing = await database_sync_to_async(self._standing)()
-        if standing is None or standing[0] != self.group:
-            await self.disconnect(ACCESS_ENDED)
-            await self.close(ACCESS_ENDED)
-        else:
-            await self.send_json(message | {"inbox_count": standing[1]})
-
-    def _standing(self) -> tuple[str, int] | None:
-        """The project's group and the member's count, or None if they have no right to them.
-
-        The session is read afresh: the one in `scope` knows nothing of a later sign-out.
-        """
-        scope: Any = self.scope
-        request = HttpRequest()
-        store = import_module(settings.SESSION_ENGINE).SessionStore
-        request.session = store(scope["cookies"].get(settings.SESSION_COOKIE_NAME))
-        user = get_user(request)
-        if not isinstance(user, User):
-            return None
-        try:
-            membership = membership_in(scope["url_route"]["kwargs"]["slug"], user)
-        except NotFound:
-            return None
-        return project_group(membership.project_id), waiting_count(membership)
+@database_sync_to_async
+def _member(slug: str, session_key: str) -> Membership | None:
+    project = Project.objects.filter(slug=slug).first()
+    if project is None or not session_key.isalnum():
+        return None
+    with scope(project=project):
+        return audience.admitted(project, [session_key]).get(session_key)

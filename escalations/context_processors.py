@@ -6,14 +6,14 @@ from typing import Any
 from django.http import HttpRequest
 from django_scopes import scope
 
-from escalations import selectors
+from escalations import counts
 from projects.models import Membership
 
 
-def waiting_count(membership: Membership) -> int:
-    # Error pages and sockets get here outside any view's scope.
+def waiting_count(membership: Membership) -> counts.Label:
+    # Error pages get here outside any view's scope.
     with scope(project=membership.project):
-        return selectors.waiting_for(membership).count()
+        return counts.label(len(counts.waiting_ids(membership)))
 
 
 def inbox(request: HttpRequest) -> dict[str, Any]:

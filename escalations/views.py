@@ -1,32 +1,42 @@
-"""The inbox: a queue of waiting requests, the past ones below it, and each request's own page."""
+"""The inbox: a queue of waiting requests, and the past ones below it."""
 
 import re
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import urlencode
 
-from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.db.models import QuerySet
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from escalations import selectors, services
-from escalations.cards import card_for, cards_by_id, cards_for
+from escalations import bulk, counts, search, selectors
+from escalations.cards import cards_by_id, cards_for
 from escalations.models import Escalation, Status
-from projects.errors import Conflict, Forbidden, Invalid
+from notifications import preferences
+from projects import security
+from projects.errors import Forbidden, Invalid
 from projects.models import VOTING_ROLES
 from projects.web import ProjectRequest, project_page
 
 PAGE_SIZE = 20
 MAX_SHOWN = 100
-_SHOWN = re.compile(r"(\w{1,32})\.([a-z]+)", re.ASCII)
+_SHOWN = re.compile(r"(\w{1,32})\.([!-~]+)", re.ASCII)
+_ID = re.compile(r"\w{1,32}", re.ASCII)
+_SELECTED = re.compile(r"(\w{1,32})\.([0-9]{1,9})", re.ASCII)
 
 
 @require_safe
 @project_page()
 def inbox(request: ProjectRequest) -> HttpResponse:
-    return render(request, "escalations/inbox.html", _listing(request))
+    context = _listing(request) | {
+        "may_select": request.membership.role in VOTING_ROLES,
+        "bulk_approve": security.bulk_approve_allowed(request.project),
+        "notify": preferences.wants(request.user, request.project, preferences.BROWSER),
+    }
+    return render(request, "escalations/inbox.html", context)
 
 
 @require_safe
@@ -34,14 +44,22 @@ def inbox(request: ProjectRequest) -> HttpResponse:
 def changes(request: ProjectRequest) -> HttpResponse:
     """Given the cards that a page shows (`shown=ID.STATE ...`), those that it lacks or has wrong.
 
-    Comparing states, not replaying events, is what lets a page catch up after any gap.
+    Comparing states, not replaying events, is what lets a page catch up after any gap. With
+    `only=ID ...` the answer holds no other arrivals and nothing around the cards, and is quick.
     """
     shown = dict(_SHOWN.findall(request.GET.get("shown", ""))[:MAX_SHOWN])
-    cards = cards_by_id(request.membership, list(shown))
+    cards = cards_by_id(request.membership, list(shown)) if shown else []
     changed = [card for card in cards if card.state != shown[card.escalation.id]]
     context: dict[str, Any]
     if "single" in request.GET:
         context = {"cards": changed, "single": True}
+    elif "only" in request.GET:
+        ids = set(_ID.findall(request.GET["only"])[:MAX_SHOWN]) - shown.keys()
+        if ids:
+            filters = search.Filters(request.GET)
+            queue = _queue(request, filters, _matching(request, filters)).filter(pk__in=ids)
+            changed += cards_for(request.membership, queue, PAGE_SIZE)
+        context = {"cards": changed, "cards_only": True}
     else:
         context = _listing(request, shown)
         new = [card for card in context["waiting"] if card.escalation.id not in shown]
@@ -49,65 +67,99 @@ def changes(request: ProjectRequest) -> HttpResponse:
     return render(request, "escalations/changes.html", context)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_POST
 @project_page()
-def detail(request: ProjectRequest, escalation_id: str) -> HttpResponse:
-    context: dict[str, Any] = {"single": not request.htmx or "single" in request.GET}
-    status = 200
-    if request.method == "POST":
-        # A form sends each newline as two characters, though the browser counted it as one.
-        reason = request.POST.get("reason", "").replace("\r\n", "\n")
-        decision = request.POST.get("decision", "")
-        try:
-            services.vote(request.project, escalation_id, decision, request.actor, reason)
-        except (Invalid, Forbidden, Conflict) as refusal:
-            context |= {"refusal": refusal.message, "typed": reason}
-            status = refusal.status
-        else:
-            if not request.htmx:
-                return redirect("escalations:detail", request.project.slug, escalation_id)
-    context["card"] = card_for(request.membership, escalation_id)
-    template = "escalations/card.html" if request.htmx else "escalations/detail.html"
-    return render(request, template, context, status=status)
+def decide_several(request: ProjectRequest) -> HttpResponse:
+    """Takes `card=ID.REVISION` for each card that was selected."""
+    selected = [_SELECTED.fullmatch(text) for text in request.POST.getlist("card")]
+    seen = {match[1]: int(match[2]) for match in selected if match}
+    # A form sends each newline as two characters, though the browser counted it as one.
+    reason = request.POST.get("reason", "").replace("\r\n", "\n")
+    decision = request.POST.get("decision", "")
+    try:
+        if not all(selected):
+            raise Invalid("Each card must be given as its id, a full stop and its revision.")
+        refused = bulk.vote(request.project, seen, decision, request.actor, reason)
+    except (Invalid, Forbidden) as refusal:
+        return JsonResponse(refusal.body, status=refusal.status)
+    return JsonResponse({"counted": len(seen) - len(refused), "refused": refused})
+
+
+def _show(request: ProjectRequest) -> str:
+    if (show := request.GET.get("show", "")) in ("mine", "all"):
+        return show
+    return "mine" if request.membership.role in VOTING_ROLES else "all"
+
+
+def _matching(request: ProjectRequest, filters: search.Filters) -> QuerySet[Escalation]:
+    found = filters.apply(request.project, Escalation.objects.all())
+    if _show(request) == "mine":
+        found = found.filter(selectors.assigned_to(request.membership))
+    return found
+
+
+def _has_queue(request: ProjectRequest, filters: search.Filters) -> bool:
+    wanted = filters.chosen.get("status", Status.PENDING)
+    return wanted == Status.PENDING and not _cursor(request, "before")
+
+
+def _queue(
+    request: ProjectRequest, filters: search.Filters, found: QuerySet[Escalation]
+) -> QuerySet[Escalation]:
+    """Oldest first: an arrival joins the end, where it cannot push another card's buttons aside."""
+    if not _has_queue(request, filters):
+        return found.none()
+    waiting = found.filter(status=Status.PENDING, expires_at__gt=timezone.now())
+    return waiting.filter(entry_number__gte=_cursor(request, "after")).order_by("entry_number")
 
 
 def _listing(request: ProjectRequest, shown: Collection[str] = ()) -> dict[str, Any]:
-    membership = request.membership
-    show = request.GET.get("show")
-    if show not in ("mine", "all"):
-        show = "mine" if membership.role in VOTING_ROLES else "all"
+    membership, show, filters = request.membership, _show(request), search.Filters(request.GET)
     after, before = _cursor(request, "after"), _cursor(request, "before")
-    everything = Escalation.objects.all()
+    status = filters.chosen.get("status", "")
+    found = _matching(request, filters)
     if show == "mine":
-        everything = everything.filter(selectors.assigned_to(membership))
-    is_waiting = {"status": Status.PENDING, "expires_at__gt": timezone.now()}
+        found = counts.narrowed(found, membership)
+    queue = _queue(request, filters, found)
+    waiting = cards_for(membership, queue, PAGE_SIZE + 1)
+    past = []
+    if not after and status != Status.PENDING:
+        history = found.exclude(pk__in=list(shown))
+        if before:
+            history = history.filter(entry_number__lte=before)
+        if ids := search.latest_past(history, status, PAGE_SIZE + 1):
+            past = cards_by_id(membership, ids)
+            past.sort(key=lambda card: -card.escalation.entry_number)
 
-    # Oldest first: an arrival joins the end, where it cannot push another card's buttons aside.
-    queue = everything.filter(**is_waiting, entry_number__gte=after).order_by("entry_number")
-    waiting = [] if before else cards_for(membership, queue, PAGE_SIZE + 1)
-    history = everything.exclude(**is_waiting).exclude(pk__in=list(shown)).order_by("-entry_number")
-    if before:
-        history = history.filter(entry_number__lte=before)
-    past = [] if after else cards_for(membership, history, PAGE_SIZE + 1)
-
-    def link(route: str = "inbox", **cursors: int) -> str:
-        query = urlencode({"show": show} | {name: at for name, at in cursors.items() if at})
-        return f"{reverse(f'escalations:{route}', args=[request.project.slug])}?{query}"
+    def link(route: str = "inbox", **changed: int | str) -> str:
+        query = {"show": show} | filters.chosen | changed
+        path = reverse(f"escalations:{route}", args=[request.project.slug])
+        return f"{path}?{urlencode({name: value for name, value in query.items() if value})}"
 
     context = {
         "show": show,
+        "page_size": PAGE_SIZE,
+        "filters": filters,
+        "filtered": bool(filters.errors or filters.chosen and filters.chosen != {"status": "past"}),
+        "more_filters": bool(filters.errors or filters.chosen.keys() - {"q"}) and status != "past",
+        "has_queue": _has_queue(request, filters),
         "after": after,
         "before": before,
         "waiting": waiting[:PAGE_SIZE],
         "past": past[:PAGE_SIZE],
         "has_cards": bool(shown or waiting),
-        "all_count": selectors.with_status(Status.PENDING).count(),
+        "all_count": counts.all_waiting(),
         "first_url": link() if after or before else None,
         "changes_url": link("changes", after=after, before=before),
+        "mine_url": link(show="mine", status=""),
+        "all_url": link(show="all", status=""),
+        "history_url": link(show="all", status="past"),
+        "tab": "history" if status == "past" else show,
     }
     if len(waiting) > PAGE_SIZE:
-        context["more_url"] = link(after=waiting[-1].escalation.entry_number)
-        context["more_count"] = queue.count() - PAGE_SIZE
+        following = waiting[-1].escalation.entry_number
+        context["more_url"] = link(after=following)
+        context["more_count"] = counts.bounded(queue.filter(entry_number__gte=following))
     if len(past) > PAGE_SIZE:
         context["older_url"] = link(before=past[-1].escalation.entry_number)
     return context

@@ -7,10 +7,12 @@
   const SETTLE_MS = 700;
   const MAX_SHOWN = 100;
   const RETRY_MS = 3000;
+  const PAUSE_MS = 1000;
 
   const list = document.getElementById("cards");
   const arrivals = document.getElementById("arrivals");
   const single = "single" in list.dataset;
+  const PAGE_SIZE = Number(list.dataset.pageSize ?? 1);
   const unseen = new Set();
   const voting = new Set();
   let lastRest = "";
@@ -70,6 +72,8 @@
 
   function append(card) {
     list.append(card);
+    document.querySelectorAll("#inbox-rest > :is(.empty, [data-nothing])").forEach((note) => note.remove());
+    lastRest = "";
     card.classList.add("is-new");
     announce(`Request ${list.children.length} has arrived.`);
     if (card.getBoundingClientRect().top < innerHeight - 120) return;
@@ -78,11 +82,13 @@
     showArrivals();
   }
 
+  function showTotal(total) {
+    Object.assign(document.getElementById("all-count"), { textContent: total, hidden: String(total) === "0" });
+  }
+
   function showRest(rest) {
-    Checkpoint.showCount(Number(rest.dataset.mine));
-    const count = document.getElementById("all-count");
-    count.textContent = rest.dataset.all;
-    count.hidden = rest.dataset.all === "0";
+    Checkpoint.showCount(rest.dataset.mine === "0" ? 0 : rest.dataset.mine);
+    showTotal(rest.dataset.all);
     if (rest.innerHTML === lastRest) return;
     lastRest = rest.innerHTML;
     const old = document.getElementById("inbox-rest");
@@ -116,15 +122,17 @@
 
   // ---- Catching up ----
 
-  async function catchUp() {
+  // With `only`, just those cards are fetched, which is what makes an arrival quick.
+  async function catchUp(only) {
     // A page left open for weeks: let the oldest finished cards go, or failing that the oldest.
     steadily(() => {
       while (list.children.length > MAX_SHOWN) {
         (list.querySelector(".request:not(.request-pending)") ?? list.firstElementChild).remove();
       }
     });
-    const shown = [...list.children].map((card) => `${card.id}.${card.dataset.state}`);
-    const { status, content } = await request(`${list.dataset.changes}&shown=${shown.join("+")}`);
+    const cards = [...list.children].filter((card) => !only || only.includes(card.id));
+    const shown = cards.map((card) => `${card.id}.${card.dataset.state}`).join("+");
+    const { status, content } = await request(`${list.dataset.changes}&shown=${shown}${only ? `&only=${only.join("+")}` : ""}`);
     if (status >= 500) throw new Error(`The server answered ${status}.`);
     if (status !== 200) return;
     steadily(() => {
@@ -133,32 +141,65 @@
         if (!old) append(card);
         else if (old.dataset.state !== card.dataset.state && !voting.has(card.id)) replace(old, card);
       }
-      if (!single) showRest(content.getElementById("inbox-rest"));
+      if (!single && !only) showRest(content.getElementById("inbox-rest"));
     });
   }
 
   // One request at a time: a burst of events costs two, and answers cannot cross.
+  const urgent = new Set();
+  let everything = false;
   let running = false;
-  let wanted = false;
-  async function sync() {
-    wanted = true;
+  async function drain() {
     if (running) return;
     running = true;
-    while (wanted && document.body.dataset.live !== "ended") {
-      wanted = false;
+    while ((everything || urgent.size) && document.body.dataset.live !== "ended") {
+      const only = everything || urgent.size > PAGE_SIZE ? null : [...urgent];
+      everything = false;
+      urgent.clear();
       try {
-        await catchUp();
+        await catchUp(only);
       } catch {
-        wanted = true;
+        everything = true;
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
       }
     }
     running = false;
   }
 
-  for (const name of ["sync", "escalation.opened", "escalation.changed", "elapsed"]) {
-    document.addEventListener(`checkpoint:${name}`, sync);
+  let later = null;
+  function sync() {
+    clearTimeout(later);
+    later = null;
+    everything = true;
+    drain();
   }
+
+  // The pause grows with the number of open pages, and chance keeps them from fetching together.
+  function syncLater(pause = PAUSE_MS) {
+    later ??= setTimeout(sync, pause * (0.5 + Math.random()));
+  }
+
+  function hear({ detail: { event, ids, yours, all, pause } }) {
+    if (!ids) return;
+    const shown = ids.filter((id) => document.getElementById(id));
+    if (single) return shown.length && sync();
+    showTotal(all);
+    const more = "more" in document.getElementById("inbox-rest").dataset;
+    const waiting = list.querySelectorAll(".request-pending").length;
+    const room = !more && waiting < PAGE_SIZE;
+    if (yours) {
+      for (const id of room ? ids : shown) urgent.add(id);
+      drain();
+      // What lies around the cards changes when the queue empties or overflows, or the history grows.
+      const arrived = event === "escalation.opened";
+      if (arrived ? !room : more || !shown.length || waiting <= shown.length) syncLater();
+    } else if (shown.length || list.dataset.show === "all" || !list.children.length) {
+      syncLater(shown.length || list.dataset.show === "all" ? pause : pause * 5);
+    }
+  }
+
+  document.addEventListener("checkpoint:event", hear);
+  for (const name of ["sync", "elapsed"]) document.addEventListener(`checkpoint:${name}`, sync);
 
   // ---- Voting ----
 
@@ -182,7 +223,9 @@
     }
     voting.delete(id);
     form.removeAttribute("aria-busy");
-    sync();
+    urgent.add(id);
+    drain();
+    syncLater();
   });
 
   let width = innerWidth;

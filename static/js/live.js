@@ -9,7 +9,7 @@
 
   const { body } = document;
   const url = location.origin.replace(/^http/, "ws") + body.dataset.socket;
-  const title = document.title.replace(/^\(\d+\) /, "");
+  const title = document.title.replace(/^\(\d+\+?\) /, "");
   let socket = null;
   let failures = 0;
   let timer;

@@ -160,3 +160,37 @@ def test_a_phone_fits_odd_payloads_and_points_to_arrivals(project, inbox):
     page.get_by_role("button", name="1 new request").click()
     expect(page.locator(f"#{arrival}")).to_be_in_viewport()
     expect(page.locator("#arrivals")).to_be_hidden()
+
+
+def test_the_keyboard_denies_a_selection_that_no_arrival_joins(project, inbox):
+    first, second = escalate(project), escalate(project)
+    page = inbox()
+    page.keyboard.press("?")
+    expect(page.get_by_role("heading", name="Keyboard shortcuts")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.keyboard.type("jx")
+    page.get_by_role("button", name="Select all shown").click()
+    arrival = escalate(project)
+    expect(page.locator(f"#{arrival}")).to_be_visible()
+    page.keyboard.type("b\nBudget freeze")
+    page.get_by_role("button", name="Deny 2 requests").click()
+    for asked in (first, second):
+        expect(page.locator(f"#{asked}")).to_contain_text("Budget freeze")
+    page.locator(f"#{second}").focus()
+    page.keyboard.type("ja")
+    expect(page.locator(f"#{arrival} [value=approve]:focus")).to_be_enabled()
+    assert project.wait(arrival).json()["status"] == "pending"
+    page.keyboard.press("Enter")
+    expect(page.locator(f"#{arrival}")).to_contain_text("Approved by")
+
+
+def test_an_inbox_out_of_sight_raises_a_notification(project, inbox):
+    # A headless browser has no desktop to show one on, and always has the focus.
+    record = """document.hasFocus = () => false;
+        window.Notification = class {
+          static permission = "granted";
+          constructor(title) { document.body.dataset.notified = title; }
+        };"""
+    page = inbox(prepare=lambda page: page.add_init_script(record))
+    escalate(project)
+    expect(page.locator("body")).to_have_attribute("data-notified", "A request is waiting for you")

@@ -64,8 +64,9 @@ def test_members_hear_of_a_request_each_with_their_own_count(project):
         assert hear(admin) == {"event": "sync", "inbox_count": 0}
         escalation_id = escalate(project)
         event = {"event": "escalation.opened", "data": {"id": escalation_id}}
-        assert hear_of(cfo, escalation_id) == event | {"inbox_count": before + 1}
-        assert hear_of(admin, escalation_id) == event | {"inbox_count": 0}
+        for socket, waiting, yours in [(cfo, before + 1, True), (admin, 0, False)]:
+            expected = event | {"inbox_count": waiting, "yours": yours, "ids": [escalation_id]}
+            assert expected.items() <= hear_of(socket, escalation_id).items()
 
 
 def test_another_projects_events_are_not_heard(project, other):
