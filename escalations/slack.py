@@ -16,13 +16,13 @@ def on_opened(escalation: Escalation, people: Iterable[User]) -> None:
     channel = Workspace.objects.values_list("channel", flat=True).first()
     if channel is not None:
         _ask(escalation, "escalation.opened", people, in_channel=bool(channel))
-        # After a reassignment or a fallback, earlier copies name the wrong approvers.
-        if escalation.changed_at != escalation.created_at:
-            on_changed(escalation)
 
 
 def on_reminded(escalation: Escalation, people: Iterable[User]) -> None:
-    _ask(escalation, "escalation.reminded", people, in_channel=False)
+    if Workspace.objects.exists():
+        _ask(escalation, "escalation.reminded", people, in_channel=False)
+        # After a reassignment or a fallback, earlier copies name the wrong approvers.
+        outbox.enqueue(escalation.project, CHANNEL, REFRESH, {"id": escalation.id})
 
 
 def on_changed(escalation: Escalation) -> None:

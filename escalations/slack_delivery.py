@@ -97,7 +97,7 @@ def _refresh(workspace: Workspace, escalation_id: str) -> bool:
         blocks = rendering.blocks(post.id)
         if post.shown == _fingerprint(blocks):
             continue
-        where = {"channel": post.channel, "ts": post.ts}
+        where: Block = {"channel": post.channel, "ts": post.ts}
         try:
             client.call(workspace, "chat_update", text=rendering.title, blocks=blocks, **where)
         except client.Refused as refusal:
