@@ -12,7 +12,11 @@ from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-_QUIET = {"account/messages/logged_in.txt", "account/messages/logged_out.txt"}
+_QUIET = {
+    "account/messages/logged_in.txt",
+    "account/messages/logged_out.txt",
+    "mfa/messages/recovery_codes_generated.txt",
+}
 FRESH_SECONDS = 300
 
 
@@ -21,8 +25,6 @@ def count_enrolment(request: HttpRequest, user: Any, authenticator: Any, **detai
     """Adding a factor takes a code or a signature from it, so this session has shown it."""
     if authenticator.type != "recovery_codes":
         record_authentication(request, user, "mfa", id=authenticator.pk, type=authenticator.type)
-        # allauth parks the key in the session, unencrypted, during set-up.
-        request.session.pop("mfa.totp.secret", None)
 
 
 class Adapter(DefaultAccountAdapter):

@@ -48,7 +48,6 @@ class TokenForm(NameForm):
         coerce=int,
         required=False,
         initial=DEFAULT_DAYS,
-        empty_value=DEFAULT_DAYS,
     )
 
 

@@ -20,7 +20,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
     user, form = cast(User, request.user), TokenForm(posted(request))
     secret = example = ""
     if form.is_valid():
-        name, days = form.cleaned_data["name"], form.cleaned_data["days"]
+        name, days = form.cleaned_data["name"], form.cleaned_data["days"] or tokens.DEFAULT_DAYS
         proofs = security.proofs_of(user, request.session)
         secret, form = tokens.create_token(user, name, days, proofs)[1], TokenForm()
         slug = next((mine.project.slug for mine in memberships_of(user)), "SLUG")

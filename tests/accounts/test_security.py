@@ -19,6 +19,8 @@ from tests.accounts.helpers import choose_password, signed_in, with_password
 from tests.support.browser import PASSWORD
 
 FACTOR, PAGE, API = "/accounts/second-factor/", "/p/acme/settings/", "/v1/projects/acme/security"
+# allauth reports a new authenticator app only once its transaction has committed.
+committing = pytest.mark.django_db(transaction=True)
 
 
 def code(secret):
@@ -43,6 +45,7 @@ def token_of(client, **fields):
     return Client(headers={"Authorization": f"Bearer {secret}"})
 
 
+@committing
 def test_a_password_alone_no_longer_signs_in_and_a_recovery_code_works_once(acme):
     client, secret = enrol(with_password(acme.cfo))
     assert secret not in str([*Authenticator.objects.values(), dict(client.session)])
@@ -62,6 +65,7 @@ def test_a_sign_in_link_does_not_skip_the_second_factor(acme):
     assert signed_in(client)
 
 
+@committing
 def test_the_requirement_is_judged_by_the_session_and_the_tokens_it_made(acme):
     earlier = by_password(with_password(acme.cfo))
     proven, secret = enrol(acme.cfo)
@@ -71,6 +75,8 @@ def test_the_requirement_is_judged_by_the_session_and_the_tokens_it_made(acme):
     assert not security.session_admitted(acme.project, acme.cfo, earlier.session)
     for page in ("passkeys/add/", "recovery/", "app/remove/"):
         assert earlier.get(FACTOR + page).url.startswith(f"{FACTOR}confirm/")
+    for page in ("", "confirm/", "recovery/new/", "app/remove/", "passkeys/add/"):
+        assert "checkpoint.css" in proven.get(FACTOR + page).text
     earlier.post(f"{FACTOR}confirm/", code(secret))
     assert earlier.get(PAGE).status_code == 200
     proven.post(f"{FACTOR}app/remove/")
@@ -134,3 +140,11 @@ def test_the_operator_resets_a_lost_second_factor(acme):
     people.reset_second_factor(acme.cfo)
     assert lost.get(PAGE).status_code == 302
     assert signed_in(by_password(acme.cfo))
+
+
+def test_an_older_session_confirms_its_password_before_adding_a_factor(acme):
+    client = acme.browser(with_password(acme.cfo))
+    confirm = client.get(f"{FACTOR}app/").url
+    assert "Confirm it is you" in client.get(confirm).text
+    assert client.post(confirm, {"password": PASSWORD}).url == f"{FACTOR}app/"
+    assert client.get(f"{FACTOR}app/").status_code == 200
