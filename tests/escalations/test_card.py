@@ -145,7 +145,10 @@ def test_part_of_a_quorum_is_never_shown_as_an_approval(acme, cfo, deputy):
 
 def test_a_card_follows_an_approval_from_withdrawal_to_the_end_of_the_run(acme, cfo):
     asked = acme.escalate(PAY)
-    assert "has not collected" in words(act(cfo, asked, "approve"))
+    assert "Not done yet. The agent is waiting" in words(act(cfo, asked, "approve"))
+    with scopes_disabled():
+        Escalation.objects.update(waiting_until=timezone.now())
+    assert "has not collected" in read(cfo, asked)
     assert APPROVE in act(cfo, asked, "withdraw").text
     act(cfo, asked, "approve")
     acme.check("transfer_funds", PAY)
