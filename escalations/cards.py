@@ -222,7 +222,8 @@ class Card:
 
     @cached_property
     def twin(self) -> card_history.Twin | None:
-        return card_history.twin_of(self.escalation, self.payload)
+        """Compared as the agent asked, so that an edit cannot make the warning go away."""
+        return card_history.twin_of(self.escalation, self.request.get("payload"))
 
     @property
     def explanation(self) -> str | None:
