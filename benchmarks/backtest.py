@@ -59,6 +59,8 @@ class _Mailbox:
 
 def _escalate(project: LiveProject, mailbox: _Mailbox) -> tuple[float, float]:
     """Milliseconds until the verdict, and until the approver's email."""
+    # Forget the mail already sent, or this one would be folded into a digest.
+    project.server.sql("DELETE FROM notifications_message WHERE channel = 'email'")
     before, began = mailbox.received, time.perf_counter()
     answer: httpx.Response = project.check(
         "transfer_funds", {"amount": 80_000, "recipient": secrets.token_hex(4)}
