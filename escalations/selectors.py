@@ -45,7 +45,16 @@ def assigned_to(membership: Membership) -> Exists:
 
 
 def waiting_for(membership: Membership) -> QuerySet[Escalation]:
-    return with_status(Status.PENDING).filter(assigned_to(membership))
+    """What still needs this member's vote."""
+    voted = Vote.objects.filter(
+        escalation=OuterRef("pk"),
+        revision=OuterRef("revision"),
+        user_id=membership.user_id,
+        withdrawn=False,
+        lapsed=False,
+    )
+    theirs = with_status(Status.PENDING).filter(assigned_to(membership), ~Exists(voted))
+    return theirs.exclude(requester=requester_digest(membership.user.email))
 
 
 def may_vote(membership: Membership, escalation: Escalation) -> bool:

@@ -165,5 +165,10 @@
   });
   document.addEventListener("toast", (event) => toast(event.detail.text, event.detail.level));
 
+  for (const tab of document.querySelectorAll(".tabs > [aria-current]")) {
+    const strip = tab.parentElement;
+    strip.scrollLeft = tab.offsetLeft - strip.offsetLeft - (strip.clientWidth - tab.offsetWidth) / 2;
+  }
+
   window.Checkpoint = { toast, renderTimes };
 })();

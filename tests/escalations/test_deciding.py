@@ -52,6 +52,13 @@ def test_a_quorum_needs_different_people_whatever_their_route(acme, trio):
     assert trio[0].email in answer["reason"] and trio[1].email in answer["reason"]
 
 
+def test_the_count_leaves_out_what_one_has_approved_or_asked_for(acme, trio):
+    acme.vote(acme.escalate())
+    acme.escalate(on_behalf_of=acme.cfo.email)
+    pages = [acme.browser(person).get("/p/acme/audit/").text for person in trio[:2]]
+    assert ["<title>(2)" in page or "<title>(1)" in page for page in pages] == [False, True]
+
+
 def test_one_denial_ends_a_quorum(acme, trio):
     asked = acme.escalate()
     acme.vote(asked)
