@@ -1,11 +1,9 @@
 import itertools
 import random
-from types import SimpleNamespace
 
 import pytest
 from checkpoint import Policy, rule
 from checkpoint.analysis import lint, may_overlap, patterns
-from checkpoint.analysis.warnings import _approver_findings
 from checkpoint.globs import Glob
 
 
@@ -57,9 +55,8 @@ def test_traffic_finds_slips_and_gaps():
 def test_approver_names_need_people():
     rules = [rule(name, None, "escalate", to=name) for name in ("CFO", "legal", "admins")]
     assert codes(*rules, groups={"cfo": 1}) == [("empty_approver", 1)]
-    rules = [SimpleNamespace(verdict="escalate", to="cfo", quorum=n) for n in (2, 3)]
-    found = _approver_findings(SimpleNamespace(rules=rules), {"cfo": 2})
-    assert [(each.code, each.rule) for each in found] == [("quorum_too_large", 1)]
+    rules = [rule(f"a{n}", None, "escalate", to="cfo", quorum=n) for n in (2, 3)]
+    assert codes(*rules, groups={"cfo": 2}) == [("quorum_too_large", 1)]
 
 
 def test_patterns_agree_with_trying_every_action():
