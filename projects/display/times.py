@@ -1,11 +1,22 @@
 """Times as <time> elements. The text is UTC until app.js puts it in the reader's own zone."""
 
 from datetime import datetime, timezone
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 STYLES = ("local", "exact", "relative", "countdown")
+
+
+def viewer_zone(request: HttpRequest) -> ZoneInfo:
+    """The zone that app.js noted in a cookie, or UTC."""
+    try:
+        return ZoneInfo(unquote(request.COOKIES.get("checkpoint_tz", "UTC"))[:64])
+    except (KeyError, ValueError, OSError):
+        return ZoneInfo("UTC")
 
 
 def utc_text(moment: datetime, *, seconds: bool = False) -> str:

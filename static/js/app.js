@@ -172,3 +172,6 @@
 
   window.Checkpoint = { toast, renderTimes };
 })();
+
+// The server reads dates typed into filters, and cuts charts into days, in the reader's own zone.
+document.cookie = `checkpoint_tz=${encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone)}; path=/; max-age=31536000; samesite=lax`;
