@@ -3,25 +3,25 @@
 import asyncio
 import gc
 import os
+import sys
 from contextlib import AsyncExitStack
 from typing import Any
 
+import django
 from django.conf import settings
-from django.core.asgi import get_asgi_application
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-
-def _behind_proxies(application: Any) -> Any:
-    return ProxyHeadersMiddleware(application, settings.TRUSTED_PROXIES)
-
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "checkpoint_site.settings")
-django_application = _behind_proxies(get_asgi_application())
+django.setup(set_prefix=False)
 
 from checkpoint_site import embedded, sockets  # noqa: E402
+from checkpoint_site.handler import Handler  # noqa: E402
 from gate import check_route, wait_route, writer  # noqa: E402
 from gate.http import Receive, Scope, Send  # noqa: E402
 from notifications import live  # noqa: E402
+
+_handler: Any = Handler()
+django_application: Any = ProxyHeadersMiddleware(_handler, settings.TRUSTED_PROXIES)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,6 +47,8 @@ async def _lifespan(receive: Receive, send: Send) -> None:
         stack.push_async_callback(asyncio.to_thread, writer.shared.stop)
         # What start-up built lives for ever; a full collection over it would stall every check.
         gc.freeze()
+        # Python's 5 ms would let any busy thread hold up each step of a quick request that long.
+        sys.setswitchinterval(0.001)
         await send({"type": "lifespan.startup.complete"})
         await receive()
     await send({"type": "lifespan.shutdown.complete"})

@@ -13,6 +13,6 @@ CONTENT_SECURITY_POLICY = (
 class BrowserPolicyMiddleware(MiddlewareMixin):
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
-        # Pages hold payloads and one-time secrets. Static files set a header of their own.
+        # Pages hold payloads and one-time secrets.
         response.headers.setdefault("Cache-Control", "no-store")
         return response

@@ -73,7 +73,6 @@ ROOT_URLCONF = "checkpoint_site.urls"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "checkpoint_site.middleware.BrowserPolicyMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

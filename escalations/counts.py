@@ -1,6 +1,9 @@
 """Counts that cost the same however long the queue is. The project must be in scope."""
 
+from hashlib import blake2b
+
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from escalations import selectors
 from escalations.models import Assignment, Escalation, Status
@@ -27,10 +30,16 @@ def narrowed(escalations: QuerySet[Escalation], membership: Membership) -> Query
     return escalations.filter(pk__in=ids) if len(ids) <= _FEW_ASSIGNMENTS else escalations
 
 
+def waiting_now(membership: Membership) -> tuple[set[str], str]:
+    """What waits for this member, up to one more than a count shows, and a stamp of its state."""
+    waiting, now = narrowed(selectors.waiting_for(membership), membership), timezone.now()
+    rows = sorted(waiting.values_list("pk", "changed_at", "waiting_until")[: MOST + 1])
+    state = [(pk, changed_at, until is not None and until > now) for pk, changed_at, until in rows]
+    return {row[0] for row in rows}, blake2b(repr(state).encode(), digest_size=8).hexdigest()
+
+
 def waiting_ids(membership: Membership) -> set[str]:
-    """What waits for this member, up to one more than a count shows."""
-    waiting = narrowed(selectors.waiting_for(membership), membership)
-    return set(waiting.values_list("pk", flat=True)[: MOST + 1])
+    return waiting_now(membership)[0]
 
 
 def all_waiting() -> Label:

@@ -43,6 +43,9 @@ class Listener:
     user_id: int
     outbox: asyncio.Queue[Frame | int] = field(default_factory=asyncio.Queue)
     waiting: set[str] = field(default_factory=set)
+    stamp: str = ""
+    # The stamp that the page has been brought up to.
+    told: str | None = None
     # Topic to the requests not yet mentioned, in order.
     untold: dict[str, list[str]] = field(default_factory=dict)
 
@@ -124,7 +127,10 @@ class Feed:
                     listener.untold.setdefault(event["topic"], []).append(about)
                     self._onlookers_due.set()
             if listener in asking:
-                self._send(listener, {"event": "sync"})
+                # Most heartbeats find nothing new, and then a page of one's own need not fetch.
+                same = listener.stamp == listener.told
+                self._send(listener, {"event": "sync"} | ({"same": True} if same else {}))
+                listener.told = listener.stamp
 
     def _survey(
         self,
@@ -144,12 +150,12 @@ class Feed:
         recount = {each for each in listeners if concerned[each] or each in asking}
         checked = listeners if general else recount
         members = audience.admitted(project, {each.session_key for each in checked})
-        waiting: dict[int, set[str]] = {}
+        waiting: dict[int, tuple[set[str], str]] = {}
         for each in recount:
             if member := members.get(each.session_key):
                 if each.user_id not in waiting:
-                    waiting[each.user_id] = counts.waiting_ids(member)
-                each.waiting = waiting[each.user_id]
+                    waiting[each.user_id] = counts.waiting_now(member)
+                each.waiting, each.stamp = waiting[each.user_id]
         allowed = {each: each.session_key in members for each in checked}
         return concerned, allowed, counts.all_waiting() if ids and recount else 0
 

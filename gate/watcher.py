@@ -11,12 +11,14 @@ from functools import partial
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
+from django.db import connection
 from django.utils import timezone
 from django_scopes import scopes_disabled
 
 from escalations.gating import PRESENCE
-from escalations.models import Escalation, Status
+from escalations.models import Escalation
 from escalations.transitions import DECISIONS
+from ledger import sql
 
 logger = logging.getLogger(__name__)
 
@@ -105,15 +107,17 @@ def _mark_present(ids: list[str]) -> None:
 
 @partial(database_sync_to_async, thread_sensitive=False)
 def _ended(ids: list[str]) -> set[str]:
-    with scopes_disabled():  # Only ids leave here, and each waiter then reads as its own key.
-        pending = Escalation.objects.filter(
-            status=Status.PENDING, expires_at__gt=timezone.now(), key__revoked_at=None
+    ended, now = set(ids), connection.ops.adapt_datetimefield_value(timezone.now())
+    for start in range(0, len(ids), 900):
+        part = ids[start : start + 900]
+        pending = sql.run(
+            "SELECT e.id FROM escalations_escalation e JOIN projects_apikey k ON k.id = e.key_id "
+            f"WHERE e.id IN ({sql.marks(len(part))}) "
+            "AND e.status = 'pending' AND e.expires_at > ? AND k.revoked_at IS NULL",
+            [*part, now],
         )
-        ended = set(ids)
-        for start in range(0, len(ids), 900):
-            part = pending.filter(pk__in=ids[start : start + 900])
-            ended.difference_update(part.values_list("pk", flat=True))
-        return ended
+        ended.difference_update(row[0] for row in pending)
+    return ended
 
 
 shared = Watcher()

@@ -64,7 +64,8 @@ class Page:
                 await socket.send("sync")
                 continue
             if message["event"] == "sync":
-                self._sync()
+                if not message.get("same") or self.show == "all":
+                    self._sync()
             elif "ids" in message:
                 self._hear(message)
 

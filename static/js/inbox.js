@@ -199,7 +199,10 @@
   }
 
   document.addEventListener("checkpoint:event", hear);
-  for (const name of ["sync", "elapsed"]) document.addEventListener(`checkpoint:${name}`, sync);
+  document.addEventListener("checkpoint:elapsed", sync);
+  document.addEventListener("checkpoint:sync", ({ detail }) => {
+    if (!detail?.same || single || list.dataset.show === "all") sync();
+  });
 
   // ---- Voting ----
 

@@ -36,7 +36,7 @@
     body.dataset.live = "on";
     schedule(probe, HEARTBEAT_MS);
     showCount(message.inbox_count);
-    if (message.event === "sync") return emit("sync");
+    if (message.event === "sync") return emit("sync", message);
     emit("event", message);
     emit(message.event, message);
   }

@@ -83,7 +83,7 @@ def test_any_frame_is_only_a_heartbeat(project, frame):
     with feed(project, "admin") as socket:
         hear(socket)
         socket.send(frame)
-        assert hear(socket) == {"event": "sync", "inbox_count": 0}
+        assert hear(socket) == {"event": "sync", "inbox_count": 0, "same": True}
 
 
 def test_outsiders_cannot_connect(project, other):

@@ -1,0 +1,54 @@
+"""Django's SQLite backend, with connections that are used again.
+
+Each request has a thread of its own and so would open a connection of its own, which means parsing
+the whole schema: more work than most requests do.
+"""
+
+import atexit
+import os
+import sqlite3
+from contextlib import suppress
+from typing import Any
+from weakref import WeakSet
+
+from django.db.backends.sqlite3 import base
+
+MAX_IDLE = 8
+
+_idle: dict[str, list[sqlite3.Connection]] = {}
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+@atexit.register
+def close_idle() -> None:
+    """The last connection to close folds the write-ahead log into the database file."""
+    while _idle:
+        for connection in _idle.popitem()[1]:
+            connection.close()
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        self._cursors: WeakSet[Any] = WeakSet()
+        self._file = str(conn_params["database"])
+        with suppress(KeyError, IndexError):
+            return _idle[self._file].pop()
+        return super().get_new_connection(conn_params)
+
+    def create_cursor(self, name: str | None = None) -> Any:
+        cursor = super().create_cursor(name)
+        self._cursors.add(cursor)
+        return cursor
+
+    def _close(self) -> None:
+        if self.connection is None:
+            return
+        idle, connection = _idle.setdefault(self._file, []), self.connection
+        spoilt = self.errors_occurred or self.in_atomic_block or connection.in_transaction
+        if spoilt or len(idle) >= MAX_IDLE:
+            connection.close()
+            return
+        # A half-read cursor would hold the next user to an old snapshot.
+        for cursor in list(self._cursors):
+            cursor.close()
+        idle.append(connection)
