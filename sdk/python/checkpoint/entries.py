@@ -7,7 +7,8 @@ its *content*: they are stored beside it with a salt, and the entry holds only t
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from json.encoder import encode_basestring as _quote
 from typing import Any
@@ -16,6 +17,7 @@ FORMAT = 1
 GENESIS = "0" * 64
 SALT_BYTES = 16
 CHECK = "check"
+ERASED = "content.erased"
 
 
 def entry_hash(body: bytes) -> str:
@@ -96,8 +98,51 @@ class BrokenChain(Exception):
         self.detail = detail
 
 
+class Ranges:
+    """A set of entry numbers, kept as sorted runs that include both of their ends."""
+
+    def __init__(self, pairs: Iterable[Sequence[int]] = ()) -> None:
+        self._firsts: list[int] = []
+        self._lasts: list[int] = []
+        for first, last in pairs:
+            self.add(first, last)
+
+    def add(self, first: int, last: int) -> None:
+        if first > last:
+            return
+        start, end = bisect_left(self._lasts, first - 1), bisect_right(self._firsts, last + 1)
+        if start < end:
+            first, last = min(first, self._firsts[start]), max(last, self._lasts[end - 1])
+        self._firsts[start:end], self._lasts[start:end] = [first], [last]
+
+    def __contains__(self, number: int) -> bool:
+        at = bisect_right(self._firsts, number)
+        return at > 0 and number <= self._lasts[at - 1]
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self._firsts, self._lasts, strict=True)
+
+
+def erased_by(fields: Mapping[str, Any]) -> list[tuple[int, int]]:
+    """The ranges whose content this entry permits to be missing: earlier entries only."""
+    data, number = fields.get("data"), fields.get("n")
+    if fields.get("kind") != ERASED or not isinstance(data, dict) or type(number) is not int:
+        return []
+    pairs = data.get("ranges")
+    return [
+        (pair[0], min(pair[1], number - 1))
+        for pair in (pairs if isinstance(pairs, list) else ())
+        if isinstance(pair, list) and [type(end) for end in pair] == [int, int]
+        if pair[0] <= min(pair[1], number - 1)
+    ]
+
+
 class ChainWalk:
-    """Verifies a chain's entries one at a time, in order. Entries are numbered from 1."""
+    """Verifies a chain's entries one at a time, in order. Entries are numbered from 1.
+
+    Entries in `erased` may lack both salt and content. The caller answers for those ranges: they
+    must come from `erased_by`, on entries that are verified too.
+    """
 
     def __init__(
         self,
@@ -105,10 +150,12 @@ class ChainWalk:
         size: int = 0,
         head: str = GENESIS,
         loads: Callable[[bytes], Any] = json.loads,
+        erased: Ranges | None = None,
     ) -> None:
         self.chain = chain
         self.size = size
         self.head = head
+        self.erased = Ranges() if erased is None else erased
         self._loads = loads
 
     def step(
@@ -133,7 +180,8 @@ class ChainWalk:
         if prev != self.head:
             raise BrokenChain(number, "unlinked", "it does not follow from the entry before it.")
         if salt is None or content is None:
-            if digest is not None or salt is not None or content is not None:
+            partial = salt is not None or content is not None
+            if partial or (digest is not None and number not in self.erased):
                 raise BrokenChain(number, "content_missing", "its payload is missing or partial.")
         elif len(salt) != SALT_BYTES or content_digest(salt, content) != digest:
             raise BrokenChain(number, "content_edited", "its payload does not match its digest.")
