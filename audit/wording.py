@@ -90,6 +90,12 @@ _SENTENCES = {
     ],
     "key.rotated": ["{who} rotated the key {name}"],
     "key.revoked": ["{who} revoked the key {name}"],
+    "content.erased": ["{who} erased the content of entries: {count} in all"],
+    "retention.changed": ["{who} changed how long payloads are kept"],
+    "retention.ordered": ["{who} ordered payloads from before {before} erased"],
+    "siem.connected": ["{who} set the log to be delivered to {origin}"],
+    "siem.disconnected": ["{who} stopped delivering the log to {origin}"],
+    "siem.tested": ["{who} sent a test to {origin}"],
 }
 _VARIANTS = {"policy_allows", "approvers_changed", "key_revoked"}
 _OUTCOMES = {"approved", "denied", "expired", "cancelled"}

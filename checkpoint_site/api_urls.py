@@ -11,6 +11,8 @@ urlpatterns = [
     path("", include("policies.api")),
     path("", include("escalations.api")),
     path("", include("audit.api")),
+    path("", include("audit.retention.api")),
+    path("", include("audit.siem.api")),
     path("", include("gate.api")),
     path("", include("notifications.api")),
     re_path("", no_such_route),

@@ -25,6 +25,8 @@ INSTALLED_APPS = [
     "checkpoint_site",
     "gate",
     "audit",
+    "audit.retention",
+    "audit.siem",
     "escalations",
     "policies",
     "policies.limits",
@@ -237,6 +239,8 @@ CELERY_BEAT_SCHEDULE = {
         ("gate.tasks.forget_answers", 30, "celery"),
         ("policies.backtest.tasks.sweep", 5, "celery"),
         ("policies.limits.tasks.prune", 300, "celery"),
+        ("audit.retention.tasks.sweep", 15, "celery"),
+        ("audit.siem.tasks.sweep", 5, "celery"),
     ]
 }
 

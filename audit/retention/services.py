@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+from audit.retention import erasure
+from audit.retention.erasure import DAY_US
+from audit.retention.models import Retention
+from ledger import clock
+from ledger.models import Entry
+from ledger.selectors import MAX_NUMBER, by_number, entries_of, reading_damaged_text
+from projects import review
+from projects.access import SYSTEM, Actor, administering, logged
+from projects.errors import Conflict, Invalid, NotFound
+from projects.models import Project
+
+STEP = 200
+REST = timedelta(hours=1)
+
+
+def retention_of(project: Project) -> Retention:
+    return Retention.objects.first() or Retention(project=project)
+
+
+def configure(project: Project, by: Actor, minimum_days: int, erase_after_days: int | None) -> None:
+    if erase_after_days is not None and erase_after_days < minimum_days:
+        raise Invalid("Payloads cannot be erased sooner than the minimum retention.")
+    with administering(project, by) as log:
+        kept = retention_of(project)
+        old, new = (kept.minimum_days, kept.erase_after_days), (minimum_days, erase_after_days)
+        if old == new:
+            return
+        data = {"minimum_days": minimum_days, "erase_after_days": erase_after_days}
+        sooner = erase_after_days is not None and (old[1] is None or erase_after_days < old[1])
+        if sooner or minimum_days < kept.minimum_days:
+            diff = [f"-{_describe(*old)}", f"+{_describe(*new)}"]
+            summary = "Keep payloads for less time"
+            review.require_review(log, project, by, "retention.configure", data, summary, diff)
+        kept.minimum_days, kept.erase_after_days, kept.due_at = *new, log.now
+        kept.save()
+        log.append("retention.changed", by.id, data=data, routine=True)
+
+
+def _describe(minimum: int, after: int | None) -> str:
+    rule = f"erase after {after} days" if after else "never erase automatically"
+    return f"Keep at least {minimum} days, {rule}"
+
+
+def erase_older(project: Project, by: Actor, days: int) -> None:
+    erase_before(project, by, clock.now_us() - days * DAY_US)
+
+
+def erase_before(project: Project, by: Actor, before_us: int) -> None:
+    """Place the order. `step` carries it out."""
+    with administering(project, by) as log:
+        kept = retention_of(project)
+        if before_us > log.time_us - kept.minimum_days * DAY_US:
+            raise _too_young(kept)
+        before = f"{clock.to_datetime(before_us):%Y-%m-%d %H:%M:%S} UTC"
+        summary = f"Erase every payload from before {before}"
+        review.require_review(log, project, by, "retention.age", {"before_us": before_us}, summary)
+        kept.before_us, kept.due_at = max(before_us, kept.before_us or 0), log.now
+        kept.save()
+        log.append("retention.ordered", by.id, data={"before": before}, routine=True)
+
+
+def erase_entry(project: Project, by: Actor, number: int) -> int:
+    """Erase an entry and the rest of its request. Returns how many entries lost their content."""
+    with administering(project, by) as log:
+        entry = by_number(log.chain, [number]).get(number) if number <= MAX_NUMBER else None
+        if entry is None:
+            raise NotFound("There is no such entry in this project's log.")
+        if erasure.is_open(entry.subject):
+            raise Conflict(
+                "This request is still open: it waits for a decision, or for its approval's use.",
+                code="escalation_open",
+            )
+        kept, story = retention_of(project), erasure.story_of(entry)
+        if story[-1].time_us > log.time_us - kept.minimum_days * DAY_US:
+            raise _too_young(kept)
+        held = [part for part in story if part.content is not None]
+        if not held:
+            raise Conflict("This entry has no content to erase.", code="nothing_to_erase")
+        if not all(map(erasure.is_intact, held)):
+            raise Conflict(
+                "This content was changed after it was written, so it is kept as evidence.",
+                code="content_damaged",
+            )
+        summary = f"Erase the content of entry {number} and of the rest of its request"
+        review.require_review(log, project, by, "retention.entry", {"number": number}, summary)
+        count = erasure.erase(log, held, by, "request")
+        kept.erased += count
+        kept.save()
+        return count
+
+
+def _too_young(kept: Retention) -> Conflict:
+    return Conflict(
+        f"This project keeps payloads for at least {kept.minimum_days} days.",
+        code="minimum_retention",
+    )
+
+
+def step(project: Project) -> bool:
+    """Erase by age in one short transaction. Returns whether more is due."""
+    with logged(project) as log:
+        kept = retention_of(project)
+        by_rule = log.time_us - kept.erase_after_days * DAY_US if kept.erase_after_days else 0
+        floor = log.time_us - kept.minimum_days * DAY_US
+        cutoff = min(max(by_rule, kept.before_us or 0), floor)
+        ahead = entries_of(log.chain).filter(number__gt=kept.cursor).order_by("number")
+        with reading_damaged_text():
+            batch = list(ahead[:STEP])
+        more = len(batch) == STEP
+        found: list[Entry] = []
+        seen: set[str | None] = set()
+        for entry in batch:
+            if entry.time_us >= cutoff:
+                more = False
+                break
+            kept.cursor = entry.number
+            if not erasure.is_request(entry) or (entry.subject and entry.subject in seen):
+                continue
+            seen.add(entry.subject)
+            story = erasure.story_of(entry)
+            # A request that is passed over has, or will have, a later entry that brings it back.
+            if story[-1].time_us < cutoff and not erasure.is_open(entry.subject):
+                found += story
+        kept.erased += erasure.erase(log, found, SYSTEM, "age")
+        if not more:
+            if kept.before_us is not None and kept.before_us <= cutoff:
+                kept.before_us = None
+            kept.due_at = log.now + REST if kept.erase_after_days or kept.before_us else None
+        kept.save()
+        return more
+
+
+review.register("retention.configure", configure)
+review.register("retention.age", erase_before)
+review.register("retention.entry", erase_entry)

@@ -1,0 +1,40 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from audit.retention import services
+from audit.retention.forms import OrderForm, RulesForm
+from projects.errors import Conflict, Invalid
+from projects.web import ProjectRequest, project_page
+
+
+@project_page(admin=True)
+def home(request: ProjectRequest) -> HttpResponse:
+    kept = services.retention_of(request.project)
+    ordering = "days" in request.POST
+    rules = RulesForm(None if ordering else request.POST or None, initial=vars(kept))
+    order = OrderForm(request.POST if ordering else None)
+    form = order if ordering else rules
+    if form.is_valid():
+        change = services.erase_older if ordering else services.configure
+        try:
+            change(request.project, request.actor, **form.cleaned_data)
+        except (Conflict, Invalid) as refusal:
+            form.add_error(None, refusal.message)
+        else:
+            messages.success(request, "Erasure has started." if ordering else "Saved.")
+            return redirect("retention:home", request.project.slug)
+    return render(request, "retention/home.html", {"kept": kept, "rules": rules, "order": order})
+
+
+@require_POST
+@project_page(admin=True)
+def erase(request: ProjectRequest, number: int) -> HttpResponse:
+    try:
+        services.erase_entry(request.project, request.actor, number)
+    except Conflict as refusal:
+        messages.error(request, refusal.message)
+    else:
+        messages.success(request, "The content was erased.")
+    return redirect("audit:entry", request.project.slug, number)

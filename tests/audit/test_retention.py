@@ -1,0 +1,73 @@
+import pytest
+from django.db import connection
+
+from audit.retention import services, tasks
+from ledger.selectors import entries_of
+from projects.access import OPERATOR
+from projects.errors import Conflict
+from tests.support.world import LARGE
+
+URL = "/v1/projects/acme/audit"
+
+
+def dump():
+    with connection.cursor() as cursor:
+        cells = []
+        for table in connection.introspection.table_names():
+            cursor.execute(f'SELECT * FROM "{table}"')
+            cells += [cell for row in cursor.fetchall() for cell in row]
+    return repr([bytes(cell) if isinstance(cell, memoryview) else cell for cell in cells])
+
+
+def test_an_erased_request_is_in_no_table_and_its_pages_open(acme):
+    payload = {**LARGE, "recipient": "SECRET-payee"}
+    request = acme.escalate(payload, idempotency_key="a")
+    acme.escalate(payload)
+    number = acme.entries(kind="check")[0].number
+    with pytest.raises(Conflict, match="still open"):
+        services.erase_entry(acme.project, OPERATOR, number)
+    acme.vote(request, "deny", reason="SECRET-reason")
+    acme.check("transfer_funds", payload, idempotency_key="b")
+    assert "SECRET" in dump()
+    browser = acme.browser(acme.admin)
+    erased = browser.post(f"/p/acme/audit/retention/erase/{number}/", follow=True)
+    assert erased.status_code == 200
+    assert "SECRET" not in dump()
+    for page in (f"/p/acme/inbox/{request}/", "/p/acme/audit/", "/p/acme/audit/retention/"):
+        assert browser.get(page).status_code == 200
+    assert acme.api(acme.admin).get(f"{URL}/verify").json()["ok"]
+
+
+def test_erasure_by_age_covers_neither_tampering_nor_open_requests(acme):
+    for n in range(3):
+        acme.check("read", {"n": n})
+    acme.escalate()
+    altered, missing, good, waiting = (entry.number for entry in acme.entries(kind="check"))
+    log = entries_of(acme.project.chain_id)
+    log.filter(number=altered).update(content="{}")
+    log.filter(number=missing).update(content=None, salt=None)
+    order = acme.api(acme.admin).post(f"{URL}/erase", {"older_than_days": 0}, "application/json")
+    assert order.json()["erasing"] is True
+    tasks.sweep()
+    (record,) = acme.entries(kind="content.erased")
+    assert record.fields["data"]["ranges"] == [[good, good]]
+    assert log.get(number=waiting).content
+
+
+def test_the_minimum_prevents_erasure(acme):
+    acme.check("read", {"n": 1})
+    services.configure(acme.project, OPERATOR, 30, None)
+    with pytest.raises(Conflict, match="30 days"):
+        services.erase_entry(acme.project, OPERATOR, acme.entries(kind="check")[0].number)
+    with pytest.raises(Conflict, match="30 days"):
+        services.erase_older(acme.project, OPERATOR, 29)
+
+
+def test_lowering_the_minimum_and_erasing_wait_for_a_second_admin(acme):
+    services.configure(acme.project, OPERATOR, 30, None)
+    acme.add_member("second", "admin")
+    type(acme.project).objects.update(second_admin=True)
+    api, rules = acme.api(acme.admin), {"minimum_days": 1, "erase_after_days": None}
+    assert api.put(f"{URL}/retention", rules, "application/json").status_code == 202
+    assert api.post(f"{URL}/erase", {"older_than_days": 40}, "application/json").status_code == 202
+    assert api.get(f"{URL}/retention").json()["minimum_days"] == 30
