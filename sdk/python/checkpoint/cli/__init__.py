@@ -12,7 +12,10 @@ from checkpoint import __version__
 from checkpoint.cli.exits import Exit, Failure
 from checkpoint.errors import CheckpointError
 
-GROUPS = {"policy": ("checkpoint.cli.policy", "Lint, test, pull and push policy files.")}
+GROUPS = {
+    "policy": ("checkpoint.cli.policy", "Lint, test, pull and push policy files."),
+    "audit": ("checkpoint.cli.audit", "Verify an exported log, and witness a live one."),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
