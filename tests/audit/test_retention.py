@@ -3,7 +3,9 @@ from django.db import connection
 
 from audit.retention import services, tasks
 from ledger.selectors import entries_of
-from projects.access import OPERATOR
+from policies.models import SavedCase
+from projects import review
+from projects.access import OPERATOR, Actor, logged
 from projects.errors import Conflict
 from tests.support.world import LARGE
 
@@ -65,9 +67,22 @@ def test_the_minimum_prevents_erasure(acme):
 
 def test_lowering_the_minimum_and_erasing_wait_for_a_second_admin(acme):
     services.configure(acme.project, OPERATOR, 30, None)
-    acme.add_member("second", "admin")
+    second = acme.add_member("second", "admin")
     type(acme.project).objects.update(second_admin=True)
     api, rules = acme.api(acme.admin), {"minimum_days": 1, "erase_after_days": None}
     assert api.put(f"{URL}/retention", rules, "application/json").status_code == 202
     assert api.post(f"{URL}/erase", {"older_than_days": 40}, "application/json").status_code == 202
     assert api.get(f"{URL}/retention").json()["minimum_days"] == 30
+    with logged(acme.project):
+        lowering = review.pending().get(kind="retention.configure")
+    review.approve(acme.project, lowering.pk, Actor.person(second, "web"))
+    assert api.get(f"{URL}/retention").json()["minimum_days"] == 1
+
+
+def test_a_test_case_goes_with_the_entry_it_was_taken_from(acme):
+    acme.check("read", {"to": "SECRET"})
+    with logged(acme.project):
+        case = {"name": "a", "action": "read", "payload": '{"to":"SECRET"}', "verdict": "allow"}
+        SavedCase.objects.create(project=acme.project, **case)
+    services.erase_entry(acme.project, OPERATOR, acme.entries(kind="check")[0].number)
+    assert "SECRET" not in dump()
