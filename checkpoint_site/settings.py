@@ -25,6 +25,7 @@ INSTALLED_APPS = [
     "checkpoint_site",
     "gate",
     "audit",
+    "audit.overview",
     "audit.retention",
     "audit.siem",
     "escalations",
@@ -239,6 +240,7 @@ CELERY_BEAT_SCHEDULE = {
         ("gate.tasks.forget_answers", 30, "celery"),
         ("policies.backtest.tasks.sweep", 5, "celery"),
         ("policies.limits.tasks.prune", 300, "celery"),
+        ("audit.overview.tasks.sweep", 5, "celery"),
         ("audit.retention.tasks.sweep", 15, "celery"),
         ("audit.siem.tasks.sweep", 5, "celery"),
     ]

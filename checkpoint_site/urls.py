@@ -12,6 +12,7 @@ urlpatterns = [
     path("", include("policies.backtest.urls")),
     path("", include("policies.limits.urls")),
     path("", include("audit.urls")),
+    path("", include("audit.overview.urls")),
     path("", include("audit.retention.urls")),
     path("", include("audit.siem.urls")),
     path("", include("gate.urls")),

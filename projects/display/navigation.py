@@ -19,6 +19,7 @@ SETTINGS_TABS = (
 # Label, icon, route. The phone's tab bar has room for seven.
 SECTIONS = (
     ("Inbox", "inbox", "escalations:inbox"),
+    ("Overview", "overview", "overview:home"),
     ("Policy", "policy", "policies:policy"),
     ("Audit log", "audit", "audit:history"),
     ("Connect", "connect", "projects:connect"),

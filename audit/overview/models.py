@@ -1,0 +1,35 @@
+from django.db import models
+
+from projects.models import Project, scoped
+
+
+class Progress(models.Model):
+    """Every entry up to `counted` is in the tallies, and no later one."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    counted = models.BigIntegerField(default=0)
+
+    objects = scoped()
+
+
+class Tally(models.Model):
+    """Like checks in one stretch of time. An empty name means that the checks had none."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    # Both in seconds.
+    width = models.IntegerField()
+    start = models.BigIntegerField()
+    actor = models.TextField()
+    agent = models.TextField()
+    action = models.TextField()
+    rule = models.TextField()
+    # What a key sent beyond its share of names, counted without them.
+    overflow = models.BooleanField(default=False)
+    allow = models.BigIntegerField(default=0)
+    escalate = models.BigIntegerField(default=0)
+    stop = models.BigIntegerField(default=0)
+
+    objects = scoped()
+
+    class Meta:
+        indexes = [models.Index("project", "width", "start", name="tally_period")]

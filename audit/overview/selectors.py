@@ -1,0 +1,102 @@
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from statistics import median
+
+from django.db.models import F, QuerySet, Sum
+from django.utils import timezone
+
+from audit.overview import services
+from audit.overview.models import Progress, Tally
+from audit.overview.periods import Period
+from audit.overview.services import NAMES, VERDICTS
+from escalations.models import Escalation, Status
+from ledger import clock
+from ledger.models import Entry
+from ledger.selectors import entries_of, reading_damaged_text
+from projects.models import Project
+
+TAIL = 20_000
+TOP = 8
+DECISIONS = 200
+
+
+@dataclass
+class Summary:
+    bars: list[Counter[str]]
+    names: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
+    unnamed: int = 0
+    uncounted: int = 0
+
+
+def _counted() -> int:
+    return Progress.objects.values_list("counted", flat=True).first() or 0
+
+
+def summary(project: Project, period: Period, agent: str = "") -> Summary:
+    """The tallies, plus the entries that they do not hold yet."""
+    for _ in range(3):
+        counted = _counted()
+        found = _stored(period, agent)
+        moved = _counted() != counted
+        if not moved:
+            break
+    size = services.size_of(project)
+    if moved or size - counted > TAIL:
+        found.uncounted = size - counted
+        return found
+    for start, *names, verdict, count in services.grouped(project.chain_id, counted, size):
+        if period.edges[0] <= start < period.edges[-1] and agent in ("", names[1]):
+            found.bars[bisect_right(period.edges, start) - 1][verdict] += count
+            for column, name in zip(NAMES, names, strict=True):
+                found.names[column][name][verdict] += count
+    return found
+
+
+def _stored(period: Period, agent: str) -> Summary:
+    edges, sums = period.edges, [Sum(verdict) for verdict in VERDICTS]
+    tallies = Tally.objects.filter(width=period.width, start__gte=edges[0], start__lt=edges[-1])
+    found = Summary([Counter() for _ in period.labels])
+    total = Sum(F("allow") + F("escalate") + F("stop"))
+    found.unnamed = int(tallies.filter(overflow=True).aggregate(n=total)["n"] or 0)
+    if agent:
+        tallies = tallies.filter(agent=agent)
+    for start, *counts in tallies.values_list("start").annotate(*sums):
+        found.bars[bisect_right(edges, start) - 1].update(_verdicts(counts))
+    for column in NAMES:
+        rows = tallies.filter(overflow=False).values_list(column).annotate(*sums)
+        found.names[column] = defaultdict(Counter, {row[0]: _verdicts(row[1:]) for row in rows})
+    return found
+
+
+def _verdicts(counts: list[int]) -> Counter[str]:
+    return Counter(dict(zip(VERDICTS, map(int, counts), strict=True)))
+
+
+def _requests(agent: str) -> QuerySet[Escalation]:
+    return Escalation.objects.filter(agent=agent) if agent else Escalation.objects.all()
+
+
+def pending(agent: str = "") -> QuerySet[Escalation]:
+    waiting = _requests(agent).filter(status=Status.PENDING, expires_at__gt=timezone.now())
+    return waiting.order_by("entry_number")
+
+
+def time_to_decide(project: Project, period: Period, agent: str = "") -> tuple[float, int]:
+    """The median seconds from request to decision, and how many requests that covers."""
+    latest = _requests(agent).order_by("-entry_number").values_list("id", "created_at")
+    opened = {pk: clock.to_us(at) for pk, at in latest[:DECISIONS]}
+    events = entries_of(project.chain_id).filter(subject__in=list(opened))
+    waits = {
+        subject: max(0, at - opened[subject]) / 10**6
+        for subject, kind, at in events.values_list("subject", "kind", "time_us")
+        if kind in ("escalation.approved", "escalation.denied") and at >= period.edges[0] * 10**6
+    }
+    return (median(waits.values()) if waits else 0), len(waits)
+
+
+def recent_entries(project: Project, agent: str) -> list[Entry]:
+    """No index leads to an agent, so this looks only among the newest entries."""
+    newest = entries_of(project.chain_id).filter(number__gt=services.size_of(project) - TAIL)
+    with reading_damaged_text():
+        return list(newest.filter(agent=agent).defer("body", "content").order_by("-number")[:TOP])

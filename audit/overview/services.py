@@ -1,0 +1,100 @@
+"""Counts checks into tallies, away from the check path."""
+
+import time
+from collections import Counter
+
+from checkpoint.entries import CHECK
+from django.db import transaction
+from django.db.models import F, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+from django_scopes import scope, scopes_disabled
+
+from audit.overview.models import Progress, Tally
+from ledger import clock, sql
+from ledger.models import Chain
+from ledger.selectors import reading_damaged_text
+from projects.models import Project
+
+VERDICTS = ("allow", "escalate", "stop")
+NAMES = ("actor", "agent", "action", "rule")
+FINE, HOUR, DAY = 120, 3600, 86400
+KEPT = {FINE: 2 * HOUR, HOUR: 32 * DAY}
+STEP = 5000
+NAMES_PER_KEY = 200
+SWEEP_SECONDS = 3
+
+
+def grouped(chain: str, after: int, last: int) -> list[sql.Row]:
+    """(start, *NAMES, verdict, count) for a range of entries, busiest first."""
+    # The concatenation keeps the planner on the range of numbers and off the index of kinds.
+    with reading_damaged_text():
+        return sql.run(
+            f"SELECT time_us / {FINE * 10**6} * {FINE}, actor, COALESCE(agent, ''), "
+            "COALESCE(action, ''), COALESCE(rule, ''), verdict, COUNT(*) FROM ledger_entry "
+            "WHERE chain_id = ? AND number > ? AND number <= ? AND kind || '' = ? "
+            "AND verdict || '' IN (?, ?, ?) GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 7 DESC",
+            (chain, after, last, CHECK, *VERDICTS),
+        )
+
+
+def size_of(project: Project) -> int:
+    return Chain.objects.get(pk=project.chain_id).size
+
+
+def count_step(project: Project) -> bool:
+    """Count the next entries. False if there were none, or another worker got there first."""
+    with scope(project=project):
+        after = Progress.objects.get_or_create(project=project)[0].counted
+        last = min(size_of(project), after + STEP)
+        if last <= after:
+            return False
+        now = clock.now_us() // 10**6
+        changed = _added(project, grouped(project.chain_id, after, last), now)
+        with transaction.atomic():
+            # Winning this also proves that the tallies read above have not changed since.
+            if not Progress.objects.filter(counted=after).update(counted=last):
+                return False
+            Tally.objects.bulk_create(
+                changed, 500, update_conflicts=True, update_fields=VERDICTS, unique_fields=["id"]
+            )
+            for width, kept in KEPT.items():
+                Tally.objects.filter(width=width, start__lt=now - kept - width).delete()
+    return True
+
+
+def _added(project: Project, rows: list[sql.Row], now: int) -> list[Tally]:
+    changed = {}
+    for width, kept in KEPT.items():
+        recent = [(row[0] // width * width, *row[1:]) for row in rows if row[0] >= now - kept]
+        stored = Tally.objects.filter(width=width, start__in={row[0] for row in recent})
+        known = {(t.start, t.actor, t.agent, t.action, t.rule, t.overflow): t for t in stored}
+        used = Counter(key[:2] for key in known)
+        for start, actor, agent, action, rule, verdict, count in recent:
+            key = (start, actor, agent, action, rule, False)
+            if key not in known and used[start, actor] >= NAMES_PER_KEY:
+                key = (start, actor, "", "", "", True)
+            if key not in known:
+                used[start, actor] += 1
+                fields = dict(zip(("start", *NAMES, "overflow"), key, strict=True))
+                known[key] = Tally(project=project, width=width, **fields)
+            tally = changed[width, key] = known[key]
+            setattr(tally, verdict, getattr(tally, verdict) + count)
+    return list(changed.values())
+
+
+def sweep() -> None:
+    """Projects take turns, so that one's backlog does not hold up the rest."""
+    deadline = time.monotonic() + SWEEP_SECONDS
+    with scopes_disabled():
+        counted = Subquery(Progress.objects.filter(project=OuterRef("pk")).values("counted"))
+        lagging = Project.objects.annotate(lag=F("chain__size") - Coalesce(counted, 0))
+        queue: list[Project] = list(lagging.filter(lag__gt=0).order_by("?"))
+    while queue and time.monotonic() < deadline:
+        project = queue.pop(0)
+        if count_step(project) and _far_behind(project):
+            queue.append(project)
+
+
+def _far_behind(project: Project) -> bool:
+    with scope(project=project):
+        return bool(size_of(project) - Progress.objects.get().counted >= STEP)
