@@ -65,7 +65,9 @@ def verify(lines: Iterable[str], keys: Sequence[str], held: Sequence[Head] = ())
             "An export of history as CSV or JSON Lines holds no proof."
         )
     if header.get("version") != VERSION:
-        raise Unreadable(f"Its version, {header.get('version')!r}, needs a newer verifier.")
+        raise Unreadable(
+            f"Its version, {header.get('version')!r}, is not {VERSION}, the one known here."
+        )
     try:
         own = None if note is None else open_head(str(note), keys)
     except BadNote as error:

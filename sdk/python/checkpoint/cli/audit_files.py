@@ -43,13 +43,15 @@ def read_note(path: str) -> str:
         text += line.strip() + "\n"
         if len(text) > _LONGEST_NOTE:
             raise Failure(f"{path}: it is too long to be a signed head or a list of keys.")
+    if not text.strip():
+        raise Failure(f"{path}: it is empty. Restore it, or download it again.")
     return text.strip() + "\n"
 
 
 def read_keys(given: Sequence[str]) -> list[str]:
     keys = []
     for value in given:
-        for key in read_note(value).split() or [""] if os.path.isfile(value) else [value]:
+        for key in read_note(value).split() if os.path.isfile(value) else [value]:
             try:
                 parse_key(key)
             except BadNote as error:
