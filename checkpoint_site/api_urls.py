@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("audit.api")),
     path("", include("audit.retention.api")),
     path("", include("audit.siem.api")),
+    path("", include("audit.proofs.api")),
     path("", include("gate.api")),
     path("", include("notifications.api")),
     re_path("", no_such_route),

@@ -14,6 +14,9 @@ if SCALED and not env.text("DATABASE_URL"):
 
 DATA_DIR = env.data_dir()
 SECRET_KEY = env.secret_key(DATA_DIR, SCALED)
+SIGNING_KEY = env.text("CHECKPOINT_SIGNING_KEY").lower()
+if SIGNING_KEY and (len(SIGNING_KEY) != 64 or set(SIGNING_KEY) - set("0123456789abcdef")):
+    raise ImproperlyConfigured("CHECKPOINT_SIGNING_KEY must be 64 hex digits: openssl rand -hex 32")
 DEBUG = False
 DATABASES = {"default": env.database(DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -28,6 +31,7 @@ INSTALLED_APPS = [
     "audit.overview",
     "audit.retention",
     "audit.siem",
+    "audit.proofs",
     "escalations",
     "policies",
     "policies.limits",
@@ -237,6 +241,7 @@ CELERY_BEAT_SCHEDULE = {
     for task, seconds, queue in [
         ("notifications.tasks.sweep", 5, "live"),
         ("escalations.tasks.close_overdue", 5, "live"),
+        ("audit.proofs.tasks.send_heads", 60, "celery"),
         ("gate.tasks.forget_answers", 30, "celery"),
         ("policies.backtest.tasks.sweep", 5, "celery"),
         ("policies.limits.tasks.prune", 300, "celery"),

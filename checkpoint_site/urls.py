@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("audit.overview.urls")),
     path("", include("audit.retention.urls")),
     path("", include("audit.siem.urls")),
+    path("", include("audit.proofs.urls")),
     path("", include("gate.urls")),
     path("", include("notifications.urls")),
 ]

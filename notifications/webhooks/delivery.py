@@ -19,6 +19,7 @@ EVENTS = {
     "escalation.created": "A request is made",
     "escalation.decided": "A request is approved or denied",
     "escalation.expired": "A request or its approval expires",
+    "audit.head": "A signed head is due, if heads are scheduled",
 }
 # A receiver that hangs is left alone for this long, or its backlog would hold up everyone's mail.
 REST_SECONDS = 60

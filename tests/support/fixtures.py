@@ -58,6 +58,7 @@ def running_scaled(folder, **settings):
             with redis.from_url(f"{server}/{number}") as own:
                 own.flushdb()
             settings |= {"DATABASE_URL": database, "REDIS_URL": f"{server}/{number}"}
+            settings.setdefault("CHECKPOINT_SIGNING_KEY", secrets.token_hex(32))
             with Server(folder, CHECKPOINT_SECRET_KEY=secrets.token_hex(32), **settings) as site:
                 yield site
         finally:

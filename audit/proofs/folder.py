@@ -1,0 +1,83 @@
+"""The signer's memory, in the data folder, where no SQL reaches."""
+
+import fcntl
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from django.conf import settings
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The last head signed for a chain. New heads grow from `peaks`, so they cannot fork."""
+
+    note: str
+    key: str
+    size: int
+    last_leaf: str
+    peaks: list[str]
+
+
+def path(name: str) -> Path:
+    return Path(settings.DATA_DIR, "signing", name)
+
+
+def read(name: str) -> str:
+    try:
+        return path(name).read_text(errors="replace")
+    except FileNotFoundError:
+        return ""
+
+
+def write(name: str, text: str) -> None:
+    """Replace a file whole, and return once that is on disk."""
+    target = path(name)
+    with tempfile.NamedTemporaryFile("w", dir=target.parent, delete=False) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+    os.replace(draft.name, target)
+    directory = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Excludes threads and commands alike. Take it before a chain's lock, never inside one."""
+    path("").mkdir(mode=0o700, exist_ok=True)
+    with open(path(f"{name}.lock"), "a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def memory_name(chain: str) -> str:
+    # The id comes from the database, so it must not be able to name another file.
+    return f"head-{chain if chain.isascii() and chain.isalnum() else chain.encode().hex()}"
+
+
+def recall(chain: str) -> Memory | None:
+    try:
+        return Memory(**json.loads(read(memory_name(chain))))
+    except (ValueError, TypeError):
+        return None
+
+
+def remember(chain: str, memory: Memory) -> None:
+    name = memory_name(chain)
+    write(name, json.dumps(asdict(memory)))
+    if not path(f"{name}.seen").exists():
+        write(f"{name}.seen", "")
+
+
+def has_signed(chain: str) -> bool:
+    """Tells a lost memory from a new chain, even if the database was emptied too."""
+    name = memory_name(chain)
+    return path(name).exists() or path(f"{name}.seen").exists()

@@ -1,0 +1,68 @@
+from contextlib import suppress
+
+from checkpoint import notes
+
+from audit.proofs import folder, keys, tree
+from audit.proofs.models import SignedHead, Stoppage
+from ledger.models import Chain
+from projects.models import Project
+
+# Forged rows cost a signature check each, so only this many are tried.
+_CANDIDATES = 50
+
+
+def latest_head(project: Project) -> SignedHead | None:
+    return next(iter(recent_heads(project, 1)), None)
+
+
+def recent_heads(project: Project, limit: int) -> list[SignedHead]:
+    """Stored heads, newest first. Nothing here checks their signatures."""
+    return list(SignedHead.objects.filter(chain_id=project.chain_id).order_by("-size")[:limit])
+
+
+def opened(chain: str, note: str, verifier_keys: list[str]) -> notes.Head | None:
+    """The head, if one of these keys signed it for this chain."""
+    with suppress(notes.BadNote):
+        head = notes.open_head(note, verifier_keys)
+        if head.origin.endswith(f"/{chain}"):
+            return head
+    return None
+
+
+def trusted_note(project: Project) -> str | None:
+    """The last head signed, from the signer's folder; elsewhere the newest genuine stored one."""
+    if memory := folder.recall(project.chain_id):
+        return memory.note
+    known = keys.verifier_keys()
+    stored = (head.note for head in recent_heads(project, _CANDIDATES))
+    return next((note for note in stored if opened(project.chain_id, note, known)), None)
+
+
+def trusted_head(project: Project) -> notes.Head | None:
+    note = trusted_note(project)
+    return notes.parse_head(note) if note else None
+
+
+def refusal(project: Project) -> str | None:
+    """Why the signer will not sign."""
+    memory = folder.recall(project.chain_id)
+    if memory and (reason := departure(project.chain_id, memory)):
+        return reason
+    stoppage = Stoppage.objects.filter(pk=project.chain_id).first()
+    return stoppage.reason if stoppage else None
+
+
+def size_of(chain: str) -> int:
+    return Chain.objects.filter(pk=chain).values_list("size", flat=True).first() or 0
+
+
+def departure(chain: str, memory: folder.Memory) -> str | None:
+    """How the log has left the last signed head, as far as its last entry shows."""
+    rollback = f"The log was rolled back: {memory.size:,} entries were signed, and it has fewer."
+    try:
+        (last,) = tree.leaves(chain, memory.size - 1, memory.size)
+    except tree.Gap:
+        return rollback
+    if last.hex() != memory.last_leaf:
+        return f"The log has forked: entry {memory.size:,} is not the one that was signed."
+    return rollback if size_of(chain) < memory.size else None

@@ -1,0 +1,52 @@
+import pytest
+from checkpoint import notes
+from django.core.management import call_command
+
+from audit.proofs import folder, keys, selectors, signing
+from ledger import sql
+from tests.support.live import ROOT
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["DELETE FROM ledger_entry WHERE number > 2", f"UPDATE ledger_entry SET hash = '{'a' * 64}'"],
+)
+def test_a_log_that_left_its_head_is_not_signed(acme, statement):
+    signing.sign(acme.project)
+    sql.run(statement)
+    sql.run("DELETE FROM proofs_signedhead")
+    with pytest.raises(signing.Refused):
+        signing.sign(acme.project)
+    page = acme.browser(acme.admin).get("/p/acme/audit/heads/")
+    assert "Signing has stopped" in page.text
+
+
+def test_a_lost_record_stops_signing_until_resumed_and_old_heads_outlive_rotation(acme):
+    old = signing.sign(acme.project)
+    folder.path(folder.memory_name(acme.project.chain_id)).unlink()
+    sql.run("DELETE FROM proofs_signedhead")
+    with pytest.raises(signing.Refused):
+        signing.sign(acme.project)
+    signing.resume(acme.project, old.note)
+    call_command("rotate_signing_key")
+    sql.run("INSERT INTO proofs_verifierkey (key, seal) VALUES ('planted', '')")
+    assert "planted" not in keys.verifier_keys()
+    assert signing.sign(acme.project).key != old.key
+    assert notes.open_head(old.note, keys.verifier_keys()).size == old.size
+    assert len(acme.entries(kind="signing.key_rotated")) == 1
+    assert selectors.refusal(acme.project) is None
+
+
+def test_a_real_servers_bundle_and_receipt_verify_offline(live, tmp_path):
+    import subprocess
+    import sys
+
+    project = live.bootstrap()
+    for _ in range(140):
+        project.check("read")
+    key = project.api("GET", "audit/head").json()["verifier_keys"][0]
+    for route in ("export", "entries/70/receipt"):
+        (file := tmp_path / "file").write_bytes(project.api("GET", f"audit/{route}").content)
+        command = [sys.executable, "-m", "checkpoint", "audit", "verify", file, "--key", key]
+        done = subprocess.run(command, cwd=ROOT, env=live.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
