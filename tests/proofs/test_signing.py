@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from checkpoint import notes
 from django.core.management import call_command
@@ -38,8 +41,6 @@ def test_a_lost_record_stops_signing_until_resumed_and_old_heads_outlive_rotatio
 
 
 def test_a_real_servers_bundle_and_receipt_verify_offline(live, tmp_path):
-    import subprocess
-    import sys
 
     project = live.bootstrap()
     for _ in range(140):
@@ -50,3 +51,22 @@ def test_a_real_servers_bundle_and_receipt_verify_offline(live, tmp_path):
         command = [sys.executable, "-m", "checkpoint", "audit", "verify", file, "--key", key]
         done = subprocess.run(command, cwd=ROOT, env=live.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_witness_follows_growth_and_fails_on_a_cut_tail(live, tmp_path):
+    project = live.bootstrap()
+    head = project.api("GET", "audit/head").json()
+    command = [sys.executable, "-m", "checkpoint", "audit", "witness", "--project", project.slug]
+    command += ["--url", live.url, "--key", head["verifier_keys"][0], "--state", tmp_path / "head"]
+    env = live.env | {"CHECKPOINT_TOKEN": project.token("admin")}
+
+    def look():
+        return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+
+    assert "first head" in (done := look()).stdout, done.stderr
+    project.check("read")
+    assert "grew" in look().stdout
+    chain = notes.parse_head(head["note"]).chain
+    live.sql(f"DELETE FROM ledger_entry WHERE chain_id = '{chain}' AND number > {head['size']}")
+    done = look()
+    assert done.returncode and "rolled back" in done.stderr, done.stderr
