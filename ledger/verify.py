@@ -5,10 +5,23 @@ first seen give the right answer while checks keep arriving.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 import msgspec
-from checkpoint.entries import CHECK, GENESIS, BrokenChain, ChainWalk
+from checkpoint.entries import (
+    CHECK,
+    ERASED,
+    FORMAT,
+    GENESIS,
+    SALT_BYTES,
+    BrokenChain,
+    ChainWalk,
+    Ranges,
+    entry_hash,
+    erased_by,
+)
 from django.db import OperationalError
 
 from ledger import sql
@@ -22,8 +35,47 @@ _INLINE_BYTES = 8192
 _decode = msgspec.json.Decoder().decode
 
 
+class _Record(msgspec.Struct, gc=False):
+    v: int
+    chain: str
+    n: int
+    prev: str
+    time: int
+    kind: str
+    actor: str
+    content: str | None
+    subject: str | None = None
+    agent: str | None = None
+    action: str | None = None
+    verdict: str | None = None
+    rule: str | None = None
+
+
+_decode_record = msgspec.json.Decoder(_Record).decode
+
+
+class Walk(ChainWalk):
+    """A place in a stored chain, from which verification can go on later."""
+
+    def __init__(self, chain: str, size: int = 0, head: str = GENESIS, time_us: int = 0) -> None:
+        super().__init__(chain, size, head, _loads, Ranges())
+        self.time_us = time_us
+        # The hash that the head row names as the last change of configuration, until it is met.
+        self.revision: str | None = None
+        self.erasures_read = size
+
+
 def verify_chain(chain: str) -> int:
     """Return how many entries were verified, or raise BrokenChain at the first bad one."""
+    walk = Walk(chain)
+    for _ in verify_rest(walk):
+        pass
+    return walk.size
+
+
+def verify_rest(walk: Walk) -> Iterator[list[str]]:
+    """Verify up to the chain's head, yielding the entries' hashes a page at a time."""
+    chain = walk.chain
     # One statement is one snapshot: an entry being appended cannot look like a stray row.
     found = _read(
         "SELECT size, head, time_us, revision, "
@@ -37,21 +89,18 @@ def verify_chain(chain: str) -> int:
     if type(size) is not int or size < 0:
         raise BrokenChain(1, "head", "the chain's head does not hold a number of entries.")
 
-    walk, time_us, revised = ChainWalk(chain, loads=_loads), 0, revision == GENESIS
-    for fields in _walk(walk, size):
-        if fields["time"] < time_us:
-            raise BrokenChain(walk.size, "time", "it is dated before the entry before it.")
-        time_us = fields["time"]
-        if walk.head == revision:
-            revised = fields["kind"] != CHECK
+    if size < walk.size:
+        raise BrokenChain(size + 1, "cut", "it was verified earlier, and is now gone.")
+
+    walk.revision = None if walk.size or revision == GENESIS else revision
+    yield from _pages(walk, size)
 
     if lowest is not None and type(lowest) in (int, float) and lowest < 1:
         raise BrokenChain(1, "stray", f"a row numbered {lowest} stands before it.")
     if highest is not None and highest != size:
         raise BrokenChain(size + 1, "stray", f"the chain's head ends at {size}, yet rows follow.")
-    if (walk.head, time_us) != (head, head_time) or not revised:
+    if (walk.head, walk.time_us) != (head, head_time) or walk.revision is not None:
         raise BrokenChain(max(size, 1), "head", "the chain's head does not agree with it.")
-    return size
 
 
 def verify_entry(chain: str, number: int) -> None:
@@ -60,10 +109,30 @@ def verify_entry(chain: str, number: int) -> None:
         "SELECT hash FROM ledger_entry WHERE chain_id = ? AND number = ?", (chain, number - 1)
     )
     head = before[0][0] if before and number > 1 else GENESIS
-    list(_walk(ChainWalk(chain, number - 1, head, _loads), number))
+    list(_pages(Walk(chain, number - 1, head), number))
 
 
-def _walk(walk: ChainWalk, last: int) -> Iterator[dict[str, Any]]:
+def stored_hashes(chain: str, after: int, last: int) -> Iterator[bytes]:
+    """The hash column as leaves, unverified, ending early at a gap or a value that is no hash."""
+    page = (
+        "SELECT number, hash FROM ledger_entry "
+        "WHERE chain_id = ? AND number > ? AND number <= ? ORDER BY number"
+    )
+    while after < last:
+        rows = _read(page, (chain, after, min(after + _PAGE, last)))
+        if not rows:
+            return
+        for number, stored in rows:
+            after += 1
+            if number != after:
+                return
+            try:
+                yield bytes.fromhex(stored)
+            except (TypeError, ValueError):
+                return
+
+
+def _pages(walk: Walk, last: int) -> Iterator[list[str]]:
     page = (
         "SELECT number, body, hash, salt, "
         f"CASE WHEN {content_size()} > {_INLINE_BYTES} THEN '' ELSE content END, "
@@ -72,10 +141,78 @@ def _walk(walk: ChainWalk, last: int) -> Iterator[dict[str, Any]]:
     )
     while walk.size < last:
         end = min(walk.size + _PAGE, last)
-        for row in _read(page, (walk.chain, walk.size, end)):
-            yield _step(walk, row)
+        rows = _read(page, (walk.chain, walk.size, end))
+        for row in rows:
+            if not _plainly_sound(walk, row):
+                _examine(walk, row)
         if walk.size < end:
             raise BrokenChain(walk.size + 1, "missing", "it is missing.")
+        yield [row[2] for row in rows]
+
+
+def _plainly_sound(walk: Walk, row: sql.Row) -> bool:
+    """Step over an ordinary entry quickly. Whatever this does not accept, `_examine` judges."""
+    number, body, stored, salt, content, time, kind, actor, subject, agent, action, verdict, rule = row  # noqa: E501 # fmt: skip
+    try:
+        r = _decode_record(body)
+        sound = (
+            r.n == number == walk.size + 1
+            and r.prev == walk.head
+            and r.chain == walk.chain
+            and r.v == FORMAT
+            and r.time == time >= walk.time_us
+            and r.kind == kind
+            and r.actor == actor
+            and r.subject == subject
+            and r.agent == agent
+            and r.action == action
+            and r.verdict == verdict
+            and r.rule == rule
+            and stored != walk.revision
+            and sha256(b"\x00" + body).hexdigest() == stored
+            and content
+            and len(salt) == SALT_BYTES
+            and sha256(salt + content.encode()).hexdigest() == r.content
+        )
+    except (msgspec.DecodeError, AttributeError, RecursionError, TypeError, ValueError):
+        return False
+    if sound:
+        walk.size, walk.head, walk.time_us = number, stored, time
+    return bool(sound)
+
+
+def _examine(walk: Walk, row: sql.Row) -> None:
+    try:
+        fields = _step(walk, row)
+    except BrokenChain as broken:
+        if broken.kind != "content_missing":
+            raise
+        # Read only now, so that an erasure made during the walk is honoured too.
+        _read_erasures(walk)
+        fields = _step(walk, row)
+    if fields["time"] < walk.time_us:
+        raise BrokenChain(walk.size, "time", "it is dated before the entry before it.")
+    walk.time_us = fields["time"]
+    if walk.head == walk.revision and fields["kind"] != CHECK:
+        walk.revision = None
+
+
+def _read_erasures(walk: Walk) -> None:
+    """Take the ranges of later erasures. Their links are checked when the walk reaches them."""
+    page = (
+        "SELECT number, body, hash FROM ledger_entry WHERE chain_id = ? AND kind = ? "
+        "AND verdict IS NULL AND number > ? "
+        "AND number <= (SELECT size FROM ledger_chain WHERE id = ?) ORDER BY number LIMIT 100"
+    )
+    while rows := _read(page, (walk.chain, ERASED, walk.erasures_read, walk.chain)):
+        for number, body, stored in rows:
+            walk.erasures_read = number
+            with suppress(AttributeError, RecursionError, TypeError, ValueError):
+                fields = _loads(body)
+                claim = (entry_hash(body), fields.get("chain"), fields.get("n"))
+                if claim == (stored, walk.chain, number):
+                    for first, last in erased_by(fields):
+                        walk.erased.add(first, last)
 
 
 def _step(walk: ChainWalk, row: sql.Row) -> dict[str, Any]:
