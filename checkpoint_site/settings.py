@@ -32,6 +32,7 @@ INSTALLED_APPS = [
     "audit.retention",
     "audit.siem",
     "audit.proofs",
+    "audit.integrity",
     "escalations",
     "policies",
     "policies.limits",
@@ -101,6 +102,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "projects.web.shell",
                 "gate.views.halt_context",
+                "audit.integrity.views.banner_context",
                 "escalations.context_processors.inbox",
             ]
         },
@@ -247,6 +249,7 @@ CELERY_BEAT_SCHEDULE = {
         ("policies.limits.tasks.prune", 300, "celery"),
         ("audit.overview.tasks.sweep", 5, "celery"),
         ("audit.retention.tasks.sweep", 15, "celery"),
+        ("audit.integrity.tasks.sweep", 30, "celery"),
         ("audit.siem.tasks.sweep", 5, "celery"),
     ]
 }

@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("audit.retention.urls")),
     path("", include("audit.siem.urls")),
     path("", include("audit.proofs.urls")),
+    path("", include("audit.integrity.urls")),
     path("", include("gate.urls")),
     path("", include("notifications.urls")),
 ]

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from audit.integrity import state_of
+from audit.integrity.verifier import verify
 from projects.models import Project
 
 
@@ -16,7 +16,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, project: str | None, **options: Any) -> None:
         broken = []
         for each in _projects(project):
-            state = state_of(each)
+            state = verify(each)
             self.stdout.write(f"{each.slug}: {'intact' if state.ok else 'BROKEN'}. {state.detail}")
             if not state.ok:
                 broken.append(f"{each.slug} at entry {state.first_bad}")

@@ -1,0 +1,150 @@
+"""When verification runs, and what follows from its findings."""
+
+import logging
+import time
+from dataclasses import asdict, replace
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django_scopes import scope
+
+from audit.integrity import verifier
+from audit.integrity.models import Verification
+from audit.integrity.state import State, unsealed
+from ledger import clock
+from ledger.models import Chain
+from notifications.services import announce, email
+from projects import jobs
+from projects.models import Project
+from projects.selectors import admins
+
+logger = logging.getLogger(__name__)
+
+BROKEN = "integrity.broken"
+# Up to this many entries are verified on the spot, and more in a child process.
+SHORT = 2000
+SWEEP_SECONDS = 30
+FULL_EVERY_US = 24 * 3600 * 10**6
+# An idle project is compared with its signed head in one sweep of this many.
+IDLE_SWEEPS = 20
+_SILENCE = timedelta(seconds=jobs.PATIENCE + 30)
+
+
+def stored(project: Project) -> State:
+    found = Verification.objects.filter(project=project).values_list("finding", flat=True)
+    return unsealed(found.first(), project.chain_id)
+
+
+def size_of(project: Project) -> int:
+    size = Chain.objects.filter(pk=project.chain_id).values_list("size", flat=True).first()
+    return size if type(size) is int else 0
+
+
+def state_of(project: Project) -> State:
+    """Verify a short chain now. Of a long one, say what was verified and when."""
+    last, signed = stored(project), verifier.signed_head(project)
+    size = size_of(project)
+    if size <= SHORT:
+        found = verifier.verify(project)
+        if (found.detail, found.trusted) != (last.detail, last.trusted):
+            record(project, found)
+        return found
+    if not last.ok:
+        return last
+    if size < max(last.entries, signed.size if signed else 0):
+        detail = f"Entry {size + 1}: it was in the log earlier, and is now gone."
+        return State(False, size, size + 1, detail, "cut")
+    detail = (
+        f"{last.entries:,} of {size:,} entries verified, the newest on "
+        f"{last.checked_at:%Y-%m-%d at %H:%M:%S} UTC. The whole log was last read on "
+        f"{last.full_at:%Y-%m-%d at %H:%M:%S} UTC."
+    )
+    return replace(last, detail=detail)
+
+
+def record(project: Project, found: State) -> None:
+    with scope(project=project), transaction.atomic():
+        row, _ = Verification.objects.select_for_update().get_or_create(project=project)
+        last = unsealed(row.finding, project.chain_id)
+        # Only a full run that began after a break was found may clear it.
+        if found.ok and last.first_bad and found.full_us <= last.checked_us:
+            return
+        row.finding = found.sealed(project.chain_id)
+        row.save(update_fields=["finding"])
+        if found.first_bad and not last.first_bad:
+            logger.warning("The audit log of %s is broken. %s", project.slug, found.detail)
+            data = {"first_bad": found.first_bad, "what": found.what, "trust": found.trust}
+            email(project, admins(), BROKEN, data)
+            announce(project, BROKEN, {"first_bad": found.first_bad})
+
+
+def verify_now(project: Project) -> None:
+    if size_of(project) <= SHORT:
+        record(project, verifier.verify(project))
+    else:
+        Verification.objects.update_or_create(project=project, defaults={"wanted": True})
+
+
+def sweep() -> None:
+    """Idle projects cost three queries between them."""
+    rows = {row.project_id: row for row in Verification.objects.all()}
+    sizes, now = dict(Chain.objects.values_list("id", "size")), clock.now_us()
+    turn = now // (SWEEP_SECONDS * 10**6) % IDLE_SWEEPS
+    deadline = time.monotonic() + 3
+    for project in Project.objects.order_by("?"):
+        row = rows.get(project.pk) or Verification()
+        last, size = unsealed(row.finding, project.chain_id), sizes.get(project.chain_id)
+        try:
+            if row.wanted or now - last.full_us > FULL_EVERY_US:
+                advance(project, State())
+            elif last.ok and (size != last.entries or _head_moved(project, last, turn)):
+                advance(project, last)
+        except Exception:
+            logger.exception("The audit log of %s could not be verified", project.slug)
+        if time.monotonic() > deadline:
+            return
+
+
+def _head_moved(project: Project, last: State, turn: int) -> bool:
+    if last.trusted == last.entries and project.pk % IDLE_SWEEPS != turn:
+        return False
+    signed = verifier.signed_head(project)
+    return (signed.size if signed else 0) != last.trusted
+
+
+def advance(project: Project, since: State) -> None:
+    size = size_of(project)
+    if size - since.trusted <= SHORT:
+        record(project, verifier.verify(project, since))
+        if not since.ok:
+            Verification.objects.filter(project=project, wanted=True).update(wanted=False)
+    else:
+        listener = _Run(project, size, full=not since.ok)
+        jobs.start("audit.integrity.verifier.job", [project.pk, asdict(since)], listener)
+
+
+class _Run:
+    def __init__(self, project: Project, size: int, *, full: bool) -> None:
+        self.project, self.size, self.full, self.wrote = project, size, full, time.monotonic()
+        self.row = Verification.objects.filter(project=project)
+
+    def begin(self) -> bool:
+        Verification.objects.get_or_create(project=self.project)
+        now = timezone.now()
+        free = Q(heard_at=None) | ~Q(heard_at__range=(now - _SILENCE, now + _SILENCE))
+        return bool(self.row.filter(free).update(heard_at=now, percent=0))
+
+    def hear(self, report: Any) -> bool:
+        if isinstance(report, dict):
+            record(self.project, State(**report))
+            self.row.update(heard_at=None, percent=0, **({"wanted": False} if self.full else {}))
+        elif time.monotonic() - self.wrote > 1:
+            self.wrote = time.monotonic()
+            self.row.update(heard_at=timezone.now(), percent=min(99, 100 * report // self.size))
+        return True
+
+    def died(self) -> None:
+        self.row.update(heard_at=None, percent=0)

@@ -1,0 +1,15 @@
+from celery import shared_task
+
+from audit.integrity import services
+from audit.integrity.state import State
+from projects.models import Project
+
+
+@shared_task
+def sweep() -> None:
+    services.sweep()
+
+
+@shared_task
+def verify(project_id: int) -> None:
+    services.advance(Project.objects.get(pk=project_id), State())
