@@ -2,15 +2,18 @@ from typing import Any
 
 from checkpoint.entries import CHECK
 from checkpoint.policy import VERDICTS
+from django.http import StreamingHttpResponse
 from django.urls import path
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from audit import selectors
+from audit import exports, selectors
 from audit.integrity import state_of
+from audit.search import search_for
 from ledger.selectors import MAX_NUMBER
 from projects.api.base import AgentView, ProjectView, ScopedView
 from projects.errors import NotFound
@@ -28,24 +31,44 @@ def _number(help_text: str) -> serializers.IntegerField:
     )
 
 
-class CheckQuery(serializers.Serializer):
-    order = serializers.ChoiceField(["asc", "desc"], default="desc")
-    limit = serializers.IntegerField(
-        min_value=1, default=100, help_text=f"A page ends at {MAX_LIMIT} entries or 4 MiB."
-    )
+class CheckFilters(serializers.Serializer):
     after = _number("Only entries with a higher number.")
     before = _number("Only entries with a lower number.")
     verdict = serializers.ChoiceField(VERDICTS, required=False)
     action = _exact("An action's exact name.")
     agent_id = _exact("An agent's exact id.")
+    rule = _exact("A rule's exact name, as entries give it.")
+    q = _exact("Text anywhere in the payload or the notes.")
     escalation_id = _exact("Only entries about this escalation.")
     since = serializers.DateTimeField(required=False, help_text="At or after this time.")
     until = serializers.DateTimeField(required=False, help_text="Before this time.")
 
 
-class EntryQuery(CheckQuery):
+class EntryFilters(CheckFilters):
     kind = _exact("Such as check or policy.published.")
     actor = _exact("Such as user:cfo@example.com or key:ID.")
+    person = _exact("An email address: what this person did.")
+
+
+class CheckQuery(CheckFilters):
+    order = serializers.ChoiceField(["asc", "desc"], default="desc")
+    limit = serializers.IntegerField(
+        min_value=1, default=100, help_text=f"A page ends at {MAX_LIMIT} entries or 4 MiB."
+    )
+
+
+class EntryQuery(CheckQuery, EntryFilters):
+    pass
+
+
+class PeriodQuery(serializers.Serializer):
+    since = serializers.DateTimeField(help_text="At or after this time.")
+    until = serializers.DateTimeField(help_text="Before this time.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["until"] <= attrs["since"]:
+            raise serializers.ValidationError({"until": "It must be later than since."})
+        return attrs
 
 
 class AuditEntry(serializers.Serializer):
@@ -61,6 +84,7 @@ class AuditEntry(serializers.Serializer):
     policy_version = serializers.IntegerField(allow_null=True)
     escalation_id = serializers.CharField(allow_null=True)
     payload = serializers.JSONField(allow_null=True)
+    erased = serializers.BooleanField(help_text="Its payload and notes are no longer stored.")
     hash = serializers.CharField()
     actor = serializers.CharField()
     data = serializers.JSONField(help_text="An event's permanent facts.")  # type: ignore[assignment]
@@ -70,6 +94,9 @@ class AuditEntry(serializers.Serializer):
 class AuditPage(serializers.Serializer):
     results = AuditEntry(many=True)
     next = serializers.CharField(allow_null=True)
+    searched_to = serializers.IntegerField(
+        allow_null=True, help_text="The entry at which a scan paused. `next` goes on from there."
+    )
 
 
 class ChainState(serializers.Serializer):
@@ -82,14 +109,13 @@ class ChainState(serializers.Serializer):
 def _entries(view: ScopedView, query: type[CheckQuery], **fixed: Any) -> Response:
     filters = view.read(query, view.request.query_params)
     ascending, limit = filters.pop("order") == "asc", min(filters.pop("limit"), MAX_LIMIT)
-    found = selectors.matching(view.project.chain_id, **filters, **fixed)
-    page = selectors.full_page(found, limit, ascending=ascending)
+    step = search_for(view.project.chain_id, **filters, **fixed).step(limit, ascending=ascending)
     link = None
-    if page.more and page.records:
+    if step.resume is not None:
         cursor = "after" if ascending else "before"
-        here = view.request.build_absolute_uri()
-        link = replace_query_param(here, cursor, page.records[-1].number)
-    return Response(AuditPage({"results": page.records, "next": link}).data)
+        link = replace_query_param(view.request.build_absolute_uri(), cursor, step.resume)
+    paused = step.resume if step.cut_short else None
+    return Response(AuditPage({"results": step.records, "next": link, "searched_to": paused}).data)
 
 
 @extend_schema(tags=["audit"])
@@ -135,7 +161,49 @@ class Verify(ProjectView):
         return Response(ChainState(state_of(self.project)).data)
 
 
+class _Download(ProjectView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """The path names the format, so `Accept: text/csv` is no reason to refuse."""
+        return super().perform_content_negotiation(request, force=True)
+
+    def entries(self, request: Request, form: str) -> StreamingHttpResponse:
+        filters = self.read(EntryFilters, request.query_params)
+        return exports.export_entries(request._request, self.project, self.actor, form, filters)
+
+
+def _file(operation: str, query: type[serializers.Serializer], media_type: str) -> Any:
+    responses = {(200, media_type): OpenApiTypes.BINARY}
+    return extend_schema(
+        tags=["audit"], operation_id=operation, parameters=[query], responses=responses
+    )
+
+
+class EntriesCsv(_Download):
+    @_file("export_entries_csv", EntryFilters, "text/csv")
+    def get(self, request: Request, slug: str) -> StreamingHttpResponse:
+        """Every matching entry as CSV, oldest first. The export is logged."""
+        return self.entries(request, "csv")
+
+
+class EntriesJsonLines(_Download):
+    @_file("export_entries_jsonl", EntryFilters, "application/x-ndjson")
+    def get(self, request: Request, slug: str) -> StreamingHttpResponse:
+        """Every matching entry as JSON Lines, oldest first. The export is logged."""
+        return self.entries(request, "jsonl")
+
+
+class Evidence(_Download):
+    @_file("export_evidence", PeriodQuery, "application/zip")
+    def get(self, request: Request, slug: str) -> StreamingHttpResponse:
+        """The evidence pack for a period. The export is logged."""
+        period = self.read(PeriodQuery, request.query_params)
+        return exports.export_evidence(request._request, self.project, self.actor, **period)
+
+
 urlpatterns = [
+    path("projects/<slug:slug>/audit/entries.csv", EntriesCsv.as_view()),
+    path("projects/<slug:slug>/audit/entries.jsonl", EntriesJsonLines.as_view()),
+    path("projects/<slug:slug>/audit/evidence.zip", Evidence.as_view()),
     path("audit/entries", OwnEntries.as_view()),
     path("audit/verify", OwnVerify.as_view()),
     path("projects/<slug:slug>/audit/entries", Entries.as_view()),

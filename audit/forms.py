@@ -1,13 +1,17 @@
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
+from django.utils import timezone
 
 from audit.wording import kind_label
 from ledger.selectors import MAX_NUMBER
 
 
 def _moment(label: str) -> forms.DateTimeField:
-    widget = forms.DateTimeInput({"type": "datetime-local"})
+    widget = forms.DateTimeInput({"type": "datetime-local", "step": "any"})
     return forms.DateTimeField(label=label, required=False, widget=widget)
 
 
@@ -15,32 +19,85 @@ def _cursor() -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=0, max_value=MAX_NUMBER)
 
 
+def _text(label: str) -> forms.CharField:
+    return forms.CharField(label=label, required=False, max_length=1000)
+
+
 class Filters(forms.Form):
+    q = _text("Payload text")
     verdict = forms.ChoiceField(
         required=False,
         choices=[("", "Any"), ("allow", "Allow"), ("escalate", "Escalate"), ("stop", "Stop")],
     )
     kind = forms.CharField(label="Event", required=False, widget=forms.Select)
-    action = forms.CharField(required=False)
-    agent = forms.CharField(required=False)
-    since = _moment("From (UTC)")
-    until = _moment("Before (UTC)")
+    action = _text("Action")
+    agent = _text("Agent")
+    rule = _text("Rule")
+    person = _text("Person")
+    since = _moment("From")
+    until = _moment("Before")
+    # The zone travels in the address, so that a shared link means the same hours to everyone.
+    tz = forms.CharField(required=False, widget=forms.HiddenInput)
     escalation = forms.CharField(required=False, widget=forms.HiddenInput)
     after = _cursor()
     before = _cursor()
+    seen = _cursor()
 
-    def __init__(self, data: Any, kinds: list[str]) -> None:
-        super().__init__(data)
-        offered = sorted({*kinds, data.get("kind", "")} - {""})
+    def __init__(self, data: Any, zone: ZoneInfo) -> None:
+        super().__init__(data.copy())
+        self.zone, self._unknown_zone = zone, False
+        if data.get("tz") and (data.get("since") or data.get("until")):
+            try:
+                self.zone = ZoneInfo(data["tz"])
+            except (KeyError, ValueError, OSError):
+                self._unknown_zone = True
+        self.data["tz"] = self.zone.key  # type: ignore[index]
+
+    def offer(self, kinds: list[str]) -> None:
+        offered = sorted({*kinds, self.data.get("kind", "")} - {""})
         self.fields["kind"].widget.choices = [("", "Any"), *((k, kind_label(k)) for k in offered)]
 
+    def full_clean(self) -> None:
+        with timezone.override(self.zone):
+            super().full_clean()
+
     def clean(self) -> None:
+        if self._unknown_zone:
+            self.add_error(None, "The time zone in the address is not known.")
+        for name in ("since", "until"):
+            # The control shows nothing for a time that has an offset.
+            if moment := self.cleaned_data.get(name):
+                with suppress(OverflowError):
+                    local = moment.astimezone(self.zone).replace(tzinfo=None)
+                    shown = local.isoformat(timespec="milliseconds").removesuffix(".000")
+                    self.data[name] = shown  # type: ignore[index]
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
         if since and until and until <= since:
             self.add_error("until", "The end must be later than the start.")
 
     @property
     def criteria(self) -> dict[str, Any]:
+        """The filters, without the place in the list."""
         names = {"agent": "agent_id", "escalation": "escalation_id"}
-        given = self.cleaned_data.items()
-        return {names.get(name, name): value for name, value in given if value not in ("", None)}
+        return {
+            names.get(name, name): value
+            for name, value in self.cleaned_data.items()
+            if value and name not in ("tz", "after", "before", "seen")
+        }
+
+
+class Period(forms.Form):
+    first = forms.DateField(label="First day", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+    last = forms.DateField(label="Last day", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+
+    def clean(self) -> None:
+        first, last = self.cleaned_data.get("first"), self.cleaned_data.get("last")
+        for name, day in (("first", first), ("last", last)):
+            if day and not 1970 <= day.year < 9999:
+                self.add_error(name, "Enter a year from 1970 to 9998.")
+        if first and last and last < first:
+            self.add_error("last", "The last day cannot come before the first.")
+
+    def bounds(self, zone: ZoneInfo) -> tuple[datetime, datetime]:
+        first, beyond = self.cleaned_data["first"], self.cleaned_data["last"] + timedelta(days=1)
+        return datetime.combine(first, time(), zone), datetime.combine(beyond, time(), zone)

@@ -29,6 +29,8 @@ class Record:
     content: dict[str, Any]
     body: str
     damaged: bool
+    # It had content, which is gone. Only verification can say whether an erasure allowed that.
+    erased: bool = False
 
     @property
     def is_check(self) -> bool:
@@ -76,6 +78,7 @@ def record_of(entry: Entry) -> Record:
         content=entry.contents,
         body=body.decode(errors="replace"),
         damaged=not fields or entries.entry_hash(body) != entry.hash,
+        erased=bool(fields.get("content")) and entry.salt is None and entry.content is None,
     )
 
 

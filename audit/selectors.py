@@ -67,6 +67,8 @@ def full_page(found: QuerySet[Entry], limit: int, *, ascending: bool) -> Page:
         if numbers and total > PAGE_BYTES:
             break
         numbers.append(number)
+    if not numbers:
+        return Page([], False)
     with reading_damaged_text():
         records = [record_of(entry) for entry in ordered.filter(number__in=numbers)]
     return Page(records, len(sizes) > len(numbers))
@@ -90,7 +92,15 @@ def record_at(chain: str, number: int) -> Record | None:
     return page.records[0] if page.records else None
 
 
-def story_of(chain: str, escalation_id: str, limit: int = 30) -> Page:
+def first_check(chain: str, escalation_id: str | None, verdict: str) -> Record | None:
+    """The check that opened an escalation ("escalate") or used its approval ("allow")."""
+    if not escalation_id:
+        return None
+    found = matching(chain, escalation_id=escalation_id).filter(verdict=verdict)
+    return next(iter(full_page(found, 1, ascending=True).records), None)
+
+
+def story_of(chain: str, escalation_id: str, limit: int = 100) -> Page:
     """An escalation's entries. An agent may retry thousands of times, so only one ask is kept."""
     found = matching(chain, escalation_id=escalation_id)
     asks = preview_page(found.filter(verdict="escalate"), 1, ascending=True)

@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import urlencode
 
 from checkpoint.entries import BrokenChain
 from django.http import Http404, HttpResponse
@@ -10,11 +11,15 @@ from django.views.decorators.http import require_safe
 from audit import selectors
 from audit.forms import Filters
 from audit.integrity import state_of
+from audit.proofs.selectors import latest_head
 from audit.records import Record
+from audit.search import search_for
+from audit.versions import ruling_for
 from audit.wording import Line, kind_label, line_for
 from ledger.selectors import entries_of, kinds_in
 from ledger.verify import verify_entry
 from projects.display.payload import paths_text
+from projects.display.times import viewer_zone
 from projects.models import ApiKey
 from projects.web import ProjectRequest, project_page
 
@@ -25,24 +30,48 @@ PAGE_SIZE = 50
 @project_page()
 def history(request: ProjectRequest) -> HttpResponse:
     chain = request.project.chain_id
-    form = Filters(request.GET, kinds_in(chain))
-    context: dict[str, Any] = {"form": form, "filtered": any(request.GET.values())}
+    form = Filters(request.GET, viewer_zone(request))
     if not form.is_valid():
-        return render(request, "audit/history.html", context, status=400)
-    criteria = form.criteria
-    after, before = criteria.pop("after", None), criteria.pop("before", None)
-    found = selectors.matching(chain, **criteria)
-    window = found.filter(number__gt=after or 0)
-    window = window if before is None else window.filter(number__lt=before)
-    page = selectors.preview_page(window, PAGE_SIZE, ascending=after is not None)
-    records = page.records if after is None else page.records[::-1]
-    if records:
-        newest, oldest = records[0].number, records[-1].number
-        if (after, before) != (None, None) and found.filter(number__gt=newest).exists():
-            context["newer_url"] = _link(request, after=newest)
-        if (page.more or after is not None) and found.filter(number__lt=oldest).exists():
-            context["older_url"] = _link(request, before=oldest)
-    return render(request, "audit/history.html", context | {"lines": _lines(records)})
+        return _history_page(request, form, {"filtered": True}, status=400)
+    after, before, seen = (form.cleaned_data[name] for name in ("after", "before", "seen"))
+    search = search_for(chain, **form.criteria)
+    if seen is not None and request.headers.get("HX-Request"):
+        news = search.within(after=seen).step(1, ascending=False, read=selectors.preview_page)
+        if not news.records and not news.cut_short:
+            return HttpResponse(status=204)
+    window, ascending = search.within(after, before), after is not None
+    step = window.step(PAGE_SIZE, ascending=ascending, read=selectors.preview_page)
+    # The page accounts for every entry from `low` to `high`, whether it matched or not.
+    low, high = window.after + 1, window.before - 1
+    if step.resume is not None:
+        low, high = (low, step.resume) if ascending else (step.resume, high)
+    context: dict[str, Any] = {
+        "lines": lines_for(step.records[::-1] if ascending else step.records),
+        "filtered": len(form.criteria),
+        "query": _query(request),
+    }
+    if high < search.before - 1:
+        context["newer_url"] = _link(request, after=max(high, 0))
+    if low > search.after + 1:
+        context["older_url"] = _link(request, before=low)
+    if step.cut_short:
+        context["scan"] = {
+            "low": low,
+            "high": high,
+            "reached": selectors.record_at(chain, high if ascending else low),
+            "url": context.get("newer_url" if ascending else "older_url"),
+        }
+    if request.GET.get("live") and (after, before) == (None, None):
+        context["tail_url"] = _link(request, live=1, seen=search.before - 1)
+    context |= {"live_url": _link(request, live=1), "still_url": _link(request)}
+    return _history_page(request, form, context)
+
+
+def _history_page(
+    request: ProjectRequest, form: Filters, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    form.offer(kinds_in(request.project.chain_id))
+    return render(request, "audit/history.html", context | {"form": form}, status=status)
 
 
 @require_safe
@@ -62,31 +91,52 @@ def entry(request: ProjectRequest, number: int) -> HttpResponse:
     record = selectors.record_at(chain, number)
     if record is None:
         raise Http404("There is no such entry in this project's log.")
-    context: dict[str, Any] = {"record": record, "line": _lines([record])[0]}
+    context: dict[str, Any] = {"record": record, "line": lines_for([record])[0]}
     context["notes"] = [
         (kind_label(name), paths_text(note) if name == "masked" else note)
         for name, note in record.notes.items()
     ]
-    try:
-        verify_entry(chain, number)
-    except BrokenChain as broken:
-        context["fault"] = str(broken)
+    context["fault"] = _fault(chain, number)
+    check = record if record.is_check else None
     if record.escalation_id and not record.damaged:
         story = selectors.story_of(chain, record.escalation_id)
-        context |= {"story": _lines(story.records), "more": story.more}
+        context |= {"story": lines_for(story.records), "more": story.more}
+        check = check or selectors.first_check(chain, record.escalation_id, "escalate")
+    if check:
+        context |= {"check": check, "ruling": ruling_for(chain, check)}
+        context["check_missing"] = check.erased and _fault(chain, check.number)
+    head = latest_head(request.project)
+    context |= {
+        "previous": selectors.record_at(chain, number - 1),
+        "following": selectors.record_at(chain, number + 1),
+        "head": head if head and head.size >= number else None,
+    }
     return render(request, "audit/entry.html", context)
 
 
-def _lines(records: list[Record]) -> list[Line]:
+def _fault(chain: str, number: int) -> str:
+    try:
+        verify_entry(chain, number)
+    except BrokenChain as broken:
+        return str(broken)
+    return ""
+
+
+def lines_for(records: list[Record]) -> list[Line]:
     ids = {r.actor.removeprefix("key:") for r in records if r.actor.isprintable()}
     names = {key.pk: key.name for key in ApiKey.objects.filter(pk__in=ids)}
     return [line_for(record, names) for record in records]
 
 
-def _link(request: ProjectRequest, **cursor: int) -> str:
-    query = request.GET.copy()
-    for name, value in request.GET.items():
-        if not value or name in ("after", "before"):
-            del query[name]
-    query.update({name: str(number) for name, number in cursor.items()})
-    return f"{request.path}?{query.urlencode()}"
+def _query(request: ProjectRequest, **place: int) -> str:
+    skipped = {"after", "before", "seen", "live"}
+    given = {name: value for name, value in request.GET.items() if value and name not in skipped}
+    if given.keys() & {"since", "until"}:
+        given.setdefault("tz", viewer_zone(request).key)
+    else:
+        given.pop("tz", None)
+    return urlencode(given | place)
+
+
+def _link(request: ProjectRequest, **place: int) -> str:
+    return f"{request.path}?{_query(request, **place)}"

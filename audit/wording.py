@@ -86,6 +86,8 @@ _SENTENCES = {
     "webhook.changed": ["{who} changed the webhook {name}, which points to {origin}"],
     "webhook.rotated": ["{who} replaced the secret of the webhook {name}"],
     "webhook.deleted": ["{who} deleted the webhook {name}"],
+    "audit.exported": ["{who} exported the log as {format}"],
+    "audit.evidence": ["{who} downloaded an evidence pack"],
     "key.created": ["{who} created the key {name}"],
     "key.pinned": [
         "{who} pinned the key {name} to the agent {agent} and the actions {actions}",
@@ -104,6 +106,7 @@ _SENTENCES = {
 }
 _VARIANTS = {"policy_allows", "approvers_changed", "key_revoked"}
 _OUTCOMES = {"approved", "denied", "expired", "cancelled"}
+_ROUTES = {"web": "on the web", "api": "through the API", "slack": "in Slack"}
 _BUILT_IN_ACTORS = {"system": "Checkpoint", "operator": "The operator", "": "Someone"}
 
 
@@ -115,6 +118,12 @@ class Line:
     badge: str
     label: str
     preview: str
+
+    @property
+    def route(self) -> str:
+        """How a person's act arrived."""
+        route = str(self.record.data.get("route") or "")
+        return _ROUTES.get(route, route and f"by {route}")
 
 
 def line_for(record: Record, key_names: dict[str, str]) -> Line:
@@ -145,6 +154,8 @@ def _case(record: Record) -> str:
     if record.is_check:
         spent = record.verdict == "allow" and record.subject
         return "check.approved" if spent else f"check.{record.verdict}"
+    if record.kind == "audit.exported" and record.data.get("format") == "evidence":
+        return "audit.evidence"
     if record.kind == "escalation.opened" and record.data.get("unrouted"):
         return "escalation.unrouted"
     if record.kind == "escalation.expired" and record.data.get("was") == "approved":
@@ -175,6 +186,8 @@ def _strong(value: Any) -> SafeString:
 
 
 def _preview(record: Record) -> str:
+    if record.erased:
+        return "The payload is no longer stored" if record.is_check else ""
     if not isinstance(record.payload, dict):
         return _short(" ".join(str(text) for text in record.notes.values()), 140)
     return _short(" · ".join(f"{k}: {_glimpse(v)}" for k, v in record.payload.items()), 140)

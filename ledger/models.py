@@ -53,6 +53,13 @@ class Entry(models.Model):
             models.Index("chain", "action", "number", name="entry_action"),
             models.Index(
                 "chain",
+                "agent",
+                "number",
+                name="entry_agent",
+                condition=models.Q(agent__isnull=False),
+            ),
+            models.Index(
+                "chain",
                 "subject",
                 "number",
                 name="entry_subject",

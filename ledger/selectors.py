@@ -42,10 +42,14 @@ def reading_damaged_text(errors: str = "replace") -> Iterator[None]:
         db.connection.text_factory = before
 
 
+def last_number(chain: str) -> int:
+    last = entries_of(chain).filter(number__lte=MAX_NUMBER).aggregate(last=Max("number"))["last"]
+    return int(last or 0)
+
+
 def first_at(chain: str, time_us: int) -> int:
     """The first number whose time is this or later. Time never decreases, so it needs no index."""
-    last = entries_of(chain).filter(number__lte=MAX_NUMBER).aggregate(last=Max("number"))["last"]
-    low, high = 1, int(last or 0) + 1
+    low, high = 1, last_number(chain) + 1
     while low < high:
         middle = (low + high) // 2
         late = sql.run(
