@@ -2,11 +2,14 @@
 
 import argparse
 import os
+import subprocess
+import sys
 import tempfile
 import time
 import tracemalloc
 from contextlib import ExitStack
 from hashlib import sha256
+from typing import Any
 
 import django
 
@@ -34,6 +37,7 @@ def measure(entries: int) -> bool:
     from django.db import connections
 
     from audit.integrity.verifier import verify
+    from audit.proofs.selectors import size_of
     from audit.proofs.signing import sign
     from tests.support.world import World
 
@@ -41,7 +45,8 @@ def measure(entries: int) -> bool:
     project, peaks, fast = World("bench").project, [], True
     for count in (entries // 4, entries - entries // 4):
         history.fill_here(project.slug, count)
-        sign(project)
+        while (head := sign(project)) and head.size < size_of(project.chain_id):
+            pass
         ours = loop = float("inf")
         for _ in range(3):
             start = time.perf_counter()
@@ -63,6 +68,17 @@ def measure(entries: int) -> bool:
         )
     connections.close_all()
     return fast and peaks[1] <= peaks[0] * MEMORY_GROWTH
+
+
+def run(store: str = "sqlite", entries: int = 400_000) -> dict[str, Any]:
+    """In a process of its own, since it sets Django up for one store."""
+    command = [sys.executable, "-m", __name__, "--store", store, "--entries", str(entries)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    return {"ok": done.returncode == 0, "printed": f"Verification: {store}\n{done.stdout}"}
+
+
+def report(result: dict[str, Any]) -> str:
+    return str(result["printed"]).rstrip()
 
 
 def main() -> None:

@@ -142,43 +142,51 @@ def _pages(walk: Walk, last: int) -> Iterator[list[str]]:
     while walk.size < last:
         end = min(walk.size + _PAGE, last)
         rows = _read(page, (walk.chain, walk.size, end))
-        for row in rows:
-            if not _plainly_sound(walk, row):
-                _examine(walk, row)
+        remaining = iter(rows)
+        while odd := _skim(walk, remaining):
+            _examine(walk, odd)
         if walk.size < end:
             raise BrokenChain(walk.size + 1, "missing", "it is missing.")
         yield [row[2] for row in rows]
 
 
-def _plainly_sound(walk: Walk, row: sql.Row) -> bool:
-    """Step over an ordinary entry quickly. Whatever this does not accept, `_examine` judges."""
-    number, body, stored, salt, content, time, kind, actor, subject, agent, action, verdict, rule = row  # noqa: E501 # fmt: skip
+def _skim(walk: Walk, rows: Iterator[sql.Row]) -> sql.Row | None:
+    """Step over ordinary entries quickly, and return the first that `_examine` must judge."""
+    chain, revision = walk.chain, walk.revision
+    size, head, latest = walk.size, walk.head, walk.time_us
     try:
-        r = _decode_record(body)
-        sound = (
-            r.n == number == walk.size + 1
-            and r.prev == walk.head
-            and r.chain == walk.chain
-            and r.v == FORMAT
-            and r.time == time >= walk.time_us
-            and r.kind == kind
-            and r.actor == actor
-            and r.subject == subject
-            and r.agent == agent
-            and r.action == action
-            and r.verdict == verdict
-            and r.rule == rule
-            and stored != walk.revision
-            and sha256(b"\x00" + body).hexdigest() == stored
-            and content
-            and len(salt) == SALT_BYTES
-            and sha256(salt + content.encode()).hexdigest() == r.content
-        )
+        for row in rows:
+            (
+                number, body, stored, salt, content,
+                time, kind, actor, subject, agent, action, verdict, rule,
+            ) = row  # fmt: skip
+            r = _decode_record(body)
+            if not (
+                r.n == number == size + 1
+                and r.prev == head
+                and r.chain == chain
+                and r.v == FORMAT
+                and r.time == time >= latest
+                and r.kind == kind
+                and r.actor == actor
+                and r.subject == subject
+                and r.agent == agent
+                and r.action == action
+                and r.verdict == verdict
+                and r.rule == rule
+                and stored != revision
+                and sha256(b"\x00" + body).hexdigest() == stored
+                and content
+                and len(salt) == SALT_BYTES
+                and sha256(salt + content.encode()).hexdigest() == r.content
+            ):
+                return row
+            size, head, latest = number, stored, time
     except (msgspec.DecodeError, AttributeError, RecursionError, TypeError, ValueError):
-        return False
-    if sound:
-        walk.size, walk.head, walk.time_us = number, stored, time
-    return bool(sound)
+        return row
+    finally:
+        walk.size, walk.head, walk.time_us = size, head, latest
+    return None
 
 
 def _examine(walk: Walk, row: sql.Row) -> None:

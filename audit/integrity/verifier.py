@@ -48,8 +48,7 @@ def run(project: Project, since: State) -> Iterator[int | State]:
         for leaf in stored_hashes(chain, tree.size, min(target, walk.size)):
             tree.add(leaf)
         for hashes in verify_rest(walk):
-            for stored in hashes[: target - tree.size]:
-                tree.add(bytes.fromhex(stored))
+            tree.extend(list(map(bytes.fromhex, hashes[: target - tree.size])))
             yield walk.size
         if walk.size < target:
             raise BrokenChain(walk.size + 1, "cut", f"it is gone, yet {target:,} were signed for.")

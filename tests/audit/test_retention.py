@@ -2,6 +2,7 @@ import pytest
 from django.db import connection
 
 from audit.retention import services, tasks
+from ledger import clock
 from ledger.selectors import entries_of
 from policies.models import SavedCase
 from projects import review
@@ -86,3 +87,24 @@ def test_a_test_case_goes_with_the_entry_it_was_taken_from(acme):
         SavedCase.objects.create(project=acme.project, **case)
     services.erase_entry(acme.project, OPERATOR, acme.entries(kind="check")[0].number)
     assert "SECRET" not in dump()
+
+
+def test_a_standing_rule_erases_only_what_has_grown_old(acme, monkeypatch):
+    acme.check("read", {"n": "old"})
+    services.configure(acme.project, OPERATOR, 0, 7)
+    later = clock.now_us() + 8 * services.DAY_US
+    monkeypatch.setattr(clock, "now_us", lambda: later)
+    acme.check("read", {"n": "new"})
+    tasks.sweep()
+    assert [entry.content is None for entry in acme.entries(kind="check")] == [True, False]
+    assert acme.api(acme.admin).get(f"{URL}/verify").json()["ok"]
+
+
+def test_a_retry_cannot_run_unedited_values_once_the_edits_are_erased(acme):
+    request = acme.escalate()
+    acme.vote(request, edits=[{"path": ["recipient"], "value": "SECRET"}])
+    spend = {"accepts_edits": True, "idempotency_key": "k"}
+    assert acme.check("transfer_funds", LARGE, **spend)["verdict"] == "allow"
+    services.erase_entry(acme.project, OPERATOR, acme.entries(kind="check")[0].number)
+    assert "SECRET" not in dump()
+    assert acme.check("transfer_funds", LARGE, **spend)["verdict"] == "stop"

@@ -36,3 +36,18 @@ def test_delivery_resumes_in_order_after_an_outage(acme, settings):
     numbers = [entry["number"] for entry in json.loads(received[1])["entries"]]
     assert numbers == [entry.number for entry in acme.entries()]
     assert acme.api(acme.admin).get("/v1/projects/acme/audit/siem").json()["lag"] == 0
+
+
+def test_only_one_sender_runs_at_a_time_and_payloads_go_when_asked(acme, settings, monkeypatch):
+    sent = []
+
+    def post(stream, body):
+        sent.append(body)
+        delivery.deliver(acme.project)
+
+    settings.OUTBOUND_ALLOW = ["127.0.0.1"]
+    monkeypatch.setattr(services, "post", post)
+    acme.check("read", {"n": "WANTED"})
+    services.connect(acme.project, OPERATOR, "http://127.0.0.1:1/", True)
+    delivery.deliver(acme.project)
+    assert len(sent) == 1 and b"WANTED" in sent[0]

@@ -5,8 +5,10 @@ from django.db import connection
 
 from gate import masks
 from gate.masking import Masks
-from projects.access import OPERATOR
+from projects import review
+from projects.access import OPERATOR, Actor, logged
 from projects.errors import Invalid
+from projects.models import Project
 from tests.support.world import LARGE
 
 SECRET = "hunter2-hunter2"
@@ -83,3 +85,16 @@ def test_a_path_that_names_no_field_is_refused(acme, path):
 def test_a_payload_cannot_blow_up_the_list_of_masked_places(acme):
     with pytest.raises(Invalid, match="256 KiB"):
         acme.check("x", {"k" * 100_000: [{"token": 1}] * 1000})
+
+
+def test_hiding_a_field_from_approvers_waits_for_a_second_admin(acme):
+    second = acme.add_member("second", "admin")
+    Project.objects.update(second_admin=True)
+    acme.browser(acme.admin).post("/p/acme/settings/masking/", {"path": "recipient"})
+    acme.check("pay", LARGE)
+    with logged(acme.project):
+        proposal = review.pending().get()
+    review.approve(acme.project, proposal.pk, Actor.person(second, "web"))
+    acme.check("pay", LARGE)
+    stored = [entry.contents["payload"]["recipient"] for entry in acme.entries(kind="check")]
+    assert stored == ["acct-42", "••••"]

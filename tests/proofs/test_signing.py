@@ -3,16 +3,25 @@ import sys
 
 import pytest
 from checkpoint import notes
+from checkpoint.cli import main
 from django.core.management import call_command
 
-from audit.proofs import folder, keys, selectors, signing
+from audit.proofs import folder, keys, selectors, services, signing
 from ledger import sql
+from notifications import services as outbox
+from projects.access import OPERATOR
 from tests.support.live import ROOT
+from tests.support.world import LARGE
 
 
 @pytest.mark.parametrize(
     "statement",
-    ["DELETE FROM ledger_entry WHERE number > 2", f"UPDATE ledger_entry SET hash = '{'a' * 64}'"],
+    [
+        "DELETE FROM ledger_entry",
+        "UPDATE ledger_chain SET size = 2",
+        "DELETE FROM ledger_entry WHERE number > 2",
+        f"UPDATE ledger_entry SET hash = '{'a' * 64}'",
+    ],
 )
 def test_a_log_that_left_its_head_is_not_signed(acme, statement):
     signing.sign(acme.project)
@@ -70,3 +79,29 @@ def test_the_witness_follows_growth_and_fails_on_a_cut_tail(live, tmp_path):
     live.sql(f"DELETE FROM ledger_entry WHERE chain_id = '{chain}' AND number > {head['size']}")
     done = look()
     assert done.returncode and "rolled back" in done.stderr, done.stderr
+
+
+def test_a_receipt_holds_a_decision_with_its_votes_and_nothing_else(acme, tmp_path):
+    asked = acme.escalate()
+    acme.check("read", {"other": "UNRELATED"})
+    acme.vote(asked, reason="Matches the order")
+    acme.check("transfer_funds", LARGE)
+    receipt = b"".join(
+        services.receipt(acme.project, OPERATOR, acme.entries(subject=asked)[0].number)
+    )
+    assert b"Matches the order" in receipt and b"UNRELATED" not in receipt
+    verify = ["audit", "verify", str(tmp_path / "receipt"), "--key", keys.verifier_keys()[0]]
+    for data, status in ((receipt, 0), (receipt.replace(b"80000", b"8000"), 1)):
+        (tmp_path / "receipt").write_bytes(data)
+        assert main(verify) == status
+
+
+def test_a_scheduled_head_is_mailed_to_the_admins_once_a_period(acme, settings, mailoutbox):
+    settings.EMAIL_HOST = "127.0.0.1"
+    note = signing.sign(acme.project).note
+    services.set_schedule(acme.project, OPERATOR, 24, True)
+    services.send_due()
+    services.send_due()
+    outbox.sweep()
+    assert [mail.to for mail in mailoutbox] == [[acme.admin.email]]
+    assert note in mailoutbox[0].body
