@@ -83,3 +83,13 @@ def test_erasure_excuses_only_content_that_is_wholly_gone():
     for erased, rest in [(2, (None, None)), (1, (salt, None)), (1, (salt, b"{}"))]:
         with pytest.raises(BrokenChain):
             ChainWalk("abc", erased=Ranges([(erased, erased)])).step(body, stored, *rest)
+
+
+def test_adding_many_leaves_at_once_gives_the_same_tree():
+    one_by_one, at_once = merkle.Frontier(), merkle.Frontier()
+    for count in [0, 1, 2, 5, 8, 3, 64, 45, 128, 1, 255]:
+        leaves = [(one_by_one.size + n).to_bytes(32, "big") for n in range(count)]
+        for leaf in leaves:
+            one_by_one.add(leaf)
+        at_once.extend(leaves)
+        assert (at_once.size, at_once.hashes) == (one_by_one.size, one_by_one.hashes)

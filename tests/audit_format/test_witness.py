@@ -16,6 +16,7 @@ from tests.audit_format.logs import OTHER, SIGNER, Log, subtrees
 def server(tmp_path, monkeypatch):
     """A server that can misbehave as the real one will not."""
     site = SimpleNamespace(log=Log(3), signer=SIGNER, proofs=200, state=tmp_path / "head")
+    site.refusal = None
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -30,6 +31,8 @@ def server(tmp_path, monkeypatch):
                 status, body = site.proofs, {"proof": [b64encode(p).decode() for p in proof]}
             if status != 200:
                 body = {"error": {"code": "no", "message": "No."}}
+            if site.refusal:
+                status, body = 409, {"error": {"code": "signing_refused", "message": site.refusal}}
             data = json.dumps(body).encode()
             self.send_response(status)
             self.send_header("Content-Length", str(len(data)))
@@ -72,6 +75,17 @@ def test_an_alarm_keeps_the_head_and_the_evidence(server, change, code):
     evidence = json.loads(path.read_text())
     assert evidence["kept"] == server.state.read_text() == Log(3).note()
     assert evidence["offered"] == server.log.note(signer=server.signer)
+
+
+def test_a_refusal_to_sign_is_an_alarm(server, capsys):
+    server.witness()
+    server.refusal = "The log has forked."
+    assert server.witness() == server.witness("--every", "1") == 9
+    assert server.refusal in capsys.readouterr().err
+    [path] = server.state.parent.glob("head.refused-*.json")
+    evidence = json.loads(path.read_text())
+    assert server.refusal in evidence["detail"]
+    assert evidence["kept"] == server.state.read_text() == Log(3).note()
 
 
 def test_a_new_key_that_is_given_must_still_extend_the_log(server):
