@@ -32,6 +32,7 @@ class Finding(IntEnum):
     FORK = 6
     UNTRUSTED = 7
     UNPROVEN = 8
+    REFUSED = 9
 
 
 class _Alarm(Exception):
@@ -70,10 +71,9 @@ def _look(remote: Remote, keys: Sequence[str], state: Path) -> int:
         kept = None if kept_note is None else parse_head(kept_note)
     except BadNote as error:
         raise Failure(f"{state} is damaged, and was left as it is. {error}") from None
-    note = remote.call("GET", "audit/head").body.get("note")
-    if not isinstance(note, str):
-        raise Failure(f"{remote.url} offers no signed head.", Exit.NO_ACCESS)
+    note = None
     try:
+        note = _offered(remote)
         head = _open(note, keys)
         if kept is not None:
             _extends(remote, kept, head)
@@ -81,6 +81,7 @@ def _look(remote: Remote, keys: Sequence[str], state: Path) -> int:
         print(printable(f"{alarm.finding.name}. {alarm}"), file=sys.stderr)
         evidence = {
             "finding": alarm.finding.name.lower(),
+            "detail": str(alarm),
             "server": remote.url,
             "kept": kept_note,
             "offered": note,
@@ -98,6 +99,18 @@ def _look(remote: Remote, keys: Sequence[str], state: Path) -> int:
         said = f"grew from {kept.size} to {head.size} entries, with nothing rewritten."
     print(printable(f"{_now()} {head.origin}: {said}"), flush=True)
     return Exit.OK
+
+
+def _offered(remote: Remote) -> str:
+    try:
+        note = remote.call("GET", "audit/head").body.get("note")
+    except Refused as error:
+        if (error.status, error.reason) != (409, "signing_refused"):
+            raise
+        raise _Alarm(Finding.REFUSED, f"The server will not sign its own log. {error}") from None
+    if not isinstance(note, str):
+        raise Failure(f"{remote.url} offers no signed head.", Exit.NO_ACCESS)
+    return note
 
 
 def _open(note: str, keys: Sequence[str]) -> Head:
