@@ -130,7 +130,11 @@ class OwnEntries(AgentView):
 class OwnVerify(AgentView):
     @extend_schema(operation_id="verify_own_log", responses=ChainState)
     def get(self, request: Request) -> Response:
-        """Verify the whole log of this key's project."""
+        """Whether the log of this key's project verifies.
+
+        A log of up to 2,000 entries is verified on each call. For a longer one this is what the
+        background verification last found, and `detail` says how far it reached and when.
+        """
         return Response(ChainState(state_of(self.project)).data)
 
 
@@ -157,7 +161,12 @@ class OneEntry(ProjectView):
 class Verify(ProjectView):
     @extend_schema(operation_id="verify_log", responses=ChainState)
     def get(self, request: Request, slug: str) -> Response:
-        """Verify the whole log. A broken one answers 200 too, with `ok` false."""
+        """Whether the log verifies. A broken one answers 200 too, with `ok` false.
+
+        A log of up to 2,000 entries is verified on each call. For a longer one this is what the
+        background verification last found, and `detail` says how far it reached and when.
+        Before the first verification, `ok` is false and `first_bad` is null.
+        """
         return Response(ChainState(state_of(self.project)).data)
 
 
