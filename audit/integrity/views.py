@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 from audit.integrity import drawing, services, tasks, verifier
 from audit.integrity.models import Verification
 from audit.proofs.selectors import recent_heads
+from ledger.selectors import entries_of
 from notifications.background import after_commit
 from projects.web import ProjectRequest, project_page
 
@@ -24,7 +25,8 @@ def home(request: ProjectRequest) -> HttpResponse:
         "blocks": blocks,
         "height": max(len(blocks), 1) * drawing.ROW - 20,
         "run": Verification.objects.filter(project=project, wanted=True).first(),
-        "heads": recent_heads(project, 5),
+        "heads": recent_heads(project, 1),
+        "linked": entries_of(project.chain_id).filter(number=state.first_bad or 0).exists(),
     }
     return render(request, "integrity/home.html", context)
 
