@@ -1,9 +1,9 @@
 """The history page under each indexed filter, on a short log and a long one, in the same run.
 
-python -m benchmarks.history [--store postgres] [--small N] [--large N]
+scripts/bench history [--store postgres] [--small N] [--large N]
 """
 
-import argparse
+import secrets
 import time
 from contextlib import ExitStack
 from statistics import median
@@ -36,7 +36,7 @@ def _page_ms(client: httpx.Client, url: str) -> float:
 def _signed_in(client: httpx.Client, link: str) -> None:
     page = client.get(link)
     token = page.text.split('name="csrfmiddlewaretoken" value="')[1].split('"')[0]
-    client.post(str(page.url), data={"csrfmiddlewaretoken": token})
+    client.post(str(page.url), data={"csrfmiddlewaretoken": token, "password": secrets.token_hex()})
 
 
 def run(
@@ -71,13 +71,3 @@ def report(result: dict[str, Any]) -> str:
         f"History page: {result['store']}; {machine()}\n{table(rows)}\n"
         f"  At most {GROWTH} times as long: {'met' if result['ok'] else 'MISSED'}"
     )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--store", choices=["sqlite", "postgres"], default="sqlite")
-    for option, default in (("small", 100_000), ("large", 1_000_000), ("rounds", 21)):
-        parser.add_argument(f"--{option}", type=int, default=default)
-    outcome = run(**vars(parser.parse_args()))
-    print(report(outcome))
-    raise SystemExit(not outcome["ok"])

@@ -134,7 +134,7 @@ def _cast(log: Log, escalation: Escalation, decision: str, by: Actor, reason: st
     event = "approved" if decision == Vote.APPROVE else "denied"
     Vote.objects.create(
         escalation=escalation,
-        user=by.user,
+        user=person(by),
         decision=decision,
         route=by.route,
         revision=escalation.revision,

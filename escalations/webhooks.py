@@ -14,7 +14,7 @@ def describe(message: Message) -> dict[str, Any]:
     # The log's copy, from which masked values were removed before it was stored.
     request = selectors.content_of(escalation, escalation.entry_number)
     edit = message.data["edit"]
-    described = selectors.brief(escalation, message.data["status"]) | {
+    described: dict[str, object] = selectors.brief(escalation, message.data["status"]) | {
         "action": escalation.action,
         "agent_id": escalation.agent,
         "rule": escalation.rule,

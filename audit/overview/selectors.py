@@ -88,7 +88,7 @@ def time_to_decide(project: Project, period: Period, agent: str = "") -> tuple[f
     opened = {pk: clock.to_us(at) for pk, at in latest[:DECISIONS]}
     events = entries_of(project.chain_id).filter(subject__in=list(opened))
     waits = {
-        subject: max(0, at - opened[subject]) / 10**6
+        subject: max(0, at - opened[str(subject)]) / 10**6
         for subject, kind, at in events.values_list("subject", "kind", "time_us")
         if kind in ("escalation.approved", "escalation.denied") and at >= period.edges[0] * 10**6
     }

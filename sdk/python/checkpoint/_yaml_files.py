@@ -56,7 +56,7 @@ def _inspect(text: str) -> None:
     for event in yaml.parse(text, _TextLoader):
         # `when: ! urgent` would otherwise lose its "!" and mean the opposite.
         if getattr(event, "tag", None) not in (None, _TAG + "str"):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             raise PolicyError(
                 f'Line {line}: "!" starts a YAML tag, and tags are not read. '
                 'In a condition, write "not".'
@@ -95,7 +95,7 @@ class _TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignor
             for key, value in node.value
         )
         shared = own.get("<<")
-        bases = shared if isinstance(shared, list) else [shared]
+        bases: list[Any] = shared if isinstance(shared, list) else [shared]
         if all(isinstance(base, dict) for base in bases):
             del own["<<"]
             for base in bases:
