@@ -5,6 +5,7 @@ These views are never routed. They exist so that one generator writes the whole 
 
 from typing import Any
 
+from checkpoint.malformed import REASONS
 from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -31,6 +32,9 @@ class CheckSerializer(serializers.Serializer):
     spends = serializers.CharField(**OPTIONAL, help_text="The escalation that was waited for.")
     binding = serializers.CharField(
         **OPTIONAL, max_length=MAX_BINDING, help_text="Opaque. An approval is bound to it too."
+    )
+    malformed = serializers.ChoiceField(
+        list(REASONS), **OPTIONAL, help_text="Why the call is unreadable. Always a logged stop."
     )
 
 

@@ -17,9 +17,11 @@ def answer_id(key_id: str, header: bytes) -> bytes:
 
 def fingerprint(request_digest: str, body: Body) -> str:
     """The request's digest, extended to the fields that an approval is not bound to."""
-    if body.context is None and not body.accepts_edits and body.spends is None:
+    if body.context is None and body.spends is None and not (body.accepts_edits or body.malformed):
         return request_digest
     extras = [body.context, bool(body.accepts_edits), body.spends]
+    if body.malformed:
+        extras.append(body.malformed)
     return keyed_digest(exact_json.dumps([request_digest, *extras]))
 
 

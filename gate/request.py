@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 import msgspec
+from checkpoint import malformed
 
 from ledger import exact_json
 from projects import validation
@@ -28,6 +29,7 @@ class Body(msgspec.Struct):
     accepts_edits: bool | None = None
     binding: str | None = None
     spends: str | None = None
+    malformed: str | None = None
 
 
 class Check(msgspec.Struct):
@@ -75,6 +77,8 @@ def parse(secret_digest: str, raw: bytes, idempotency_key: bytes | None = None) 
         raise Invalid(
             f"The binding is over the limit of {MAX_BINDING} characters.", code="too_long"
         )
+    if body.malformed is not None and body.malformed not in malformed.REASONS:
+        raise Invalid(f"malformed must be one of: {', '.join(malformed.REASONS)}.")
     if idempotency_key is not None and not 0 < len(idempotency_key) <= MAX_NAME:
         raise Invalid(f"An Idempotency-Key has 1 to {MAX_NAME} characters.")
     return Check(secret_digest, body, payload, canonical, idempotency_key, started)

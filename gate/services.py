@@ -5,6 +5,7 @@ from time import perf_counter
 from typing import Any, cast
 
 import msgspec
+from checkpoint import malformed
 from checkpoint.entries import log_id
 from checkpoint.policy import Decision
 from django_scopes import scope
@@ -130,6 +131,10 @@ class _Batch:
 
     def _decide(self, item: Admitted) -> bytes:
         log, body, payload = item.log, item.check.body, item.check.payload
+        if body.malformed:
+            # The payload is not the call's arguments: no rule, limit or approval may meet it.
+            stop = Outcome("stop", malformed.REASONS[body.malformed])
+            return _reply(item, stop, malformed.RULE, _record(item, stop, malformed.RULE, None))
         counters = self._counters.get(log)
         decision = item.state.policy.evaluate(
             body.action, payload, item.agent, counters, body.on_behalf_of

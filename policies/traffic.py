@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from checkpoint import malformed
 from django.db.models.functions import Substr
 
 from ledger import exact_json
@@ -46,8 +47,11 @@ def sample(chain: str) -> Traffic:
         for kind, action, rule, content in rows.iterator(200):
             if kind != "check" or not action:
                 continue
-            traffic.actions[action] += 1
             traffic.fired[rule] += 1
+            # A malformed call has no arguments, which must not read as fields that are never sent.
+            if rule == malformed.RULE and not _payload(content):
+                continue
+            traffic.actions[action] += 1
             seen = traffic.paths.setdefault(action, set())
             if traffic.actions[action] <= _PAYLOADS_PER_ACTION and len(seen) < _PATHS_PER_ACTION:
                 seen.update(islice(_paths(_payload(content), ()), _PATHS_PER_ACTION))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from checkpoint import malformed
 from django.db import connection
 
 from ledger import sql
@@ -12,10 +13,11 @@ PAGE = 2000
 _LONG = 8192
 
 # What a check is to the request it belongs to. An escalation's checks are all one request.
-ALONE, ASKED, ASKED_AND_RAN, REPEAT, HALTED = range(5)
+ALONE, ASKED, ASKED_AND_RAN, REPEAT, HALTED, MALFORMED = range(6)
 
 # A policy may have a rule named Halt too. The gate's own reason tells a real halt from it.
 _HALT_REASON = b'"reason":"An admin has halted '
+_MALFORMED_REASON = f'"reason":"{malformed.PREFIX}'.encode()
 _SAME_REQUEST = (
     "SELECT 1 FROM ledger_entry other WHERE other.chain_id = e.chain_id "
     "AND other.subject = e.subject"
@@ -25,6 +27,7 @@ _PAGE = f"""
     SELECT number, time_us, action, agent, verdict = 'allow', subject,
         CASE
             WHEN rule = 'Halt' AND verdict = 'stop' AND {{finds}} > 0 THEN {HALTED}
+            WHEN rule = '{malformed.RULE}' AND verdict = 'stop' AND {{finds}} > 0 THEN {MALFORMED}
             WHEN subject IS NULL THEN {ALONE}
             WHEN EXISTS ({_SAME_REQUEST} AND other.number < e.number) THEN {REPEAT}
             WHEN EXISTS ({_SAME_REQUEST} AND other.verdict || '' = 'allow') THEN {ASKED_AND_RAN}
@@ -44,7 +47,7 @@ def pages(chain: str, first: int, last: int) -> Iterator[tuple[int, list[sql.Row
     statement = _PAGE.format(finds=finds)
     for start in range(first, last + 1, PAGE):
         end = min(start + PAGE - 1, last)
-        yield end, sql.run(statement, (_HALT_REASON, chain, start, end))
+        yield end, sql.run(statement, (_HALT_REASON, _MALFORMED_REASON, chain, start, end))
 
 
 def content_of(chain: str, number: int) -> str | None:

@@ -23,12 +23,13 @@ from ledger.selectors import first_at
 from policies.backtest import reading
 from policies.backtest.changes import KEPT, change_between, policy_from
 from policies.backtest.models import Backtest
-from policies.backtest.reading import ASKED_AND_RAN, HALTED, REPEAT
+from policies.backtest.reading import ASKED_AND_RAN, HALTED, MALFORMED, REPEAT
 from policies.models import PolicyVersion
 from projects.selectors import approver_key
 
 DAY_US = 86_400_000_000
 REPORT_SECONDS = 0.4
+_NOT_JUDGED = {REPEAT: "repeats", HALTED: "halted", MALFORMED: "malformed"}
 
 Path = tuple[str | int, ...]
 
@@ -85,7 +86,7 @@ class Replay:
         self.examples: dict[str, deque[tuple[int, int | None]]] = defaultdict(
             lambda: deque(maxlen=KEPT)
         )
-        self.left_out = dict.fromkeys(("erased", "masked", "repeats", "halted"), 0)
+        self.left_out = dict.fromkeys(("erased", "masked", *_NOT_JUDGED.values()), 0)
 
     def _open(self, number: int, text: str | None) -> _Content | None:
         try:
@@ -120,7 +121,7 @@ class Replay:
         live, draft, same = old.policy.evaluate, new.policy.evaluate, self.same
         for number, time_us, action, agent, ran, subject, part, text in rows:
             if part >= REPEAT:
-                left_out["halted" if part == HALTED else "repeats"] += 1
+                left_out[_NOT_JUDGED[part]] += 1
                 if ran and limited:
                     self._count(time_us, action, self._open(number, text), agent, subject)
                 continue

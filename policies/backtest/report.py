@@ -77,6 +77,7 @@ def summary(result: Mapping[str, Any]) -> dict[str, Any]:
     share = 100 * changed / total if total else 0
     return {
         **{key: result[key] for key in ("erased", "masked", "repeats", "halted")},
+        "malformed": result.get("malformed", 0),
         "total": total,
         "known": sum(before),
         "changed": changed,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from . import malformed
 from ._api import Api
 from ._hosted import HostedCheck, logger
 from ._local_limits import history_of
@@ -16,6 +17,7 @@ from ._payloads import loads
 from ._request import Request
 from ._settings import Settings
 from ._steps import Call, Steps
+from .errors import ConfigurationError
 from .policy import Decision, Policy
 from .verdict import ALLOW, ESCALATE, STOP, Verdict
 
@@ -141,6 +143,16 @@ class Gate:
         # Read back from the logged bytes, since the handler may have changed its copy.
         payload = loads(content)["payload"]
         return Verdict(outcome, action, payload, reason, rule, log_id, agent, 0.0, subject)
+
+    def refuse(self, request: Request, code: str) -> Steps[Verdict]:
+        """Log a stop for a call that could not be read, without asking the policy."""
+        if not isinstance(code, str) or code not in malformed.REASONS:
+            raise ConfigurationError(f"The code must be one of: {', '.join(malformed.REASONS)}.")
+        if self.api is not None:
+            check = HostedCheck(self.api, self.settings, self.log, self.held_back, request, None)
+            return (yield from check.refuse(code))
+        stop = (STOP, malformed.REASONS[code], malformed.RULE, None, self.policy[1])
+        return (yield from self.logging(self.record, request, "sdk", *stop))
 
     def ask_server(
         self,

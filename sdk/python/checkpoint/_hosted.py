@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from . import _request
+from . import _request, malformed
 from ._api import Api, ServerError
 from ._fingerprint import fingerprint
 from ._local_log import LocalLog
@@ -83,6 +83,17 @@ class HostedCheck:
         elif self._held_back and not self._settings.fail_closed:
             self._held_back.pop(self._identity(), None)
         return verdict
+
+    def refuse(self, code: str) -> Steps[Verdict]:
+        """Have the server log a malformed call. Whatever it answers, the call is stopped."""
+        try:
+            verdict = yield from self._send(None, code=code)
+        except ServerError as error:
+            return (yield from self._record(STOP, f"{malformed.REASONS[code]} {error}"))
+        if verdict.stopped:
+            return verdict
+        self._open = {}
+        return (yield from self._record(STOP, malformed.REASONS[code]))
 
     def wait(self, timeout: float | None) -> Steps[Verdict]:
         """Return the final verdict, or the escalation again if the time runs out."""
@@ -168,8 +179,10 @@ class HostedCheck:
         except Exception as error:  # The tool's own result or exception matters more.
             logger.warning("How %s ended could not be reported: %s", self._action, error)
 
-    def _send(self, patience: float | None, spends: str | None = None) -> Steps[Verdict]:
-        body = _request.body(self._request, self._binding, self.accepts_edits, spends)
+    def _send(
+        self, patience: float | None, spends: str | None = None, code: str | None = None
+    ) -> Steps[Verdict]:
+        body = _request.body(self._request, self._binding, self.accepts_edits, spends, code)
         answer = yield from self._api.call(
             "POST", "/v1/check", body, idempotency_key=os.urandom(16).hex(), patience=patience
         )

@@ -62,7 +62,11 @@ def prepare(
 
 
 def body(
-    request: Request, binding: str | None, accepts_edits: bool = False, spends: str | None = None
+    request: Request,
+    binding: str | None,
+    accepts_edits: bool = False,
+    spends: str | None = None,
+    malformed: str | None = None,
 ) -> bytes:
     """The request as the server takes it."""
     action, agent_id, _, content, _ = request
@@ -75,6 +79,8 @@ def body(
         head += '"accepts_edits":true,'
     if spends is not None:
         head += f'"spends":{quote(spends)},'
+    if malformed is not None:
+        head += f'"malformed":{quote(malformed)},'
     whole = head.encode() + content[1:]
     if len(whole) > MAX_BYTES:
         raise PayloadError(TOO_LARGE)

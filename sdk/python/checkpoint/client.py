@@ -15,7 +15,7 @@ from ._gate import Gate
 from ._local_log import FileLog, LocalLog, MemoryLog
 from ._request import name, prepare
 from ._settings import Options, resolve, seconds
-from ._steps import arun, run
+from ._steps import Steps, arun, run
 from .audit import AuditLog
 from .errors import ConfigurationError
 from .policy import Policy
@@ -193,6 +193,27 @@ class Client:
         if gate.needs_handler(verdict):
             verdict = await arun(gate.handle_locally(request, verdict))
         return gate.deliver(verdict, raise_on_stop)
+
+    def refuse(
+        self, action: str, code: str, payload: Any = None, *, agent_id: str | None = None
+    ) -> Verdict:
+        """Log and return a stop for a call that could not be read. The policy is not asked.
+
+        `code` is a key of `checkpoint.malformed.REASONS`. Keep unparsed text out of `payload`:
+        masks cannot find secrets in it.
+        """
+        return run(self._refuse(action, code, payload, agent_id))
+
+    async def arefuse(
+        self, action: str, code: str, payload: Any = None, *, agent_id: str | None = None
+    ) -> Verdict:
+        """`refuse`, without blocking the event loop."""
+        return await arun(self._refuse(action, code, payload, agent_id))
+
+    def _refuse(self, action: str, code: str, payload: Any, agent_id: str | None) -> Steps[Verdict]:
+        gate = self._ready()
+        agent = gate.settings.agent_id if agent_id is None else name("agent_id", agent_id)
+        return gate.refuse(prepare(action, agent, payload, None, None), code)
 
 
 # The environment is read at first use, so that importing the package can never fail on it.
