@@ -50,14 +50,22 @@ class Arguments:
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The call with an approver's changes, each argument passed the way it was before."""
         named, parameters = self.by_name(args, kwargs), self._signature.parameters
-        listed, keywords = list(args), dict(kwargs)
+        values = {}
         for name, change in changes_in(edits).items():
             if name not in named:
                 raise Unfit("the function has no such argument")
             old, parameter = named[name], parameters.get(name)
             if parameter and type(old) is int and parameter.annotation in (float, "float"):
                 old = float(old)
-            new = changed(old, change)
+            values[name] = changed(old, change)
+        return self.replaced(values, args, kwargs)
+
+    def replaced(
+        self, values: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        parameters, listed, keywords = self._signature.parameters, list(args), dict(kwargs)
+        for name, new in values.items():
+            parameter = parameters.get(name)
             if parameter is None or parameter.kind in _BY_KEYWORD:
                 keywords[name] = new
                 continue

@@ -6,10 +6,11 @@ import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar, overload
 
 from .._fingerprint import fingerprint
+from .._gate import Gate
 from .._hosted import DEFAULT_WAIT
 from .._outcome import require_allow
 from .._request import name, prepare
@@ -122,10 +123,22 @@ def _wrap(function: Any, checker: _Checker) -> Callable[..., Any]:
     return guarded_stream if any(map(inspect.isasyncgenfunction, forms)) else guarded
 
 
+class _Reader(Protocol):
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]: ...
+
+    def payload(
+        self, named: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any: ...
+
+    def edited(
+        self, edits: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]: ...
+
+
 @dataclass
 class _Checker:
     action: str
-    arguments: Arguments
+    arguments: _Reader
     reshaped: bool
     raise_on_stop: bool
     wait: bool | None
@@ -133,12 +146,16 @@ class _Checker:
     client: Client
     context: Text
     on_behalf_of: Text
+    always_fail_closed: bool = False
 
     def check(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Steps[tuple[Verdict, tuple[Any, ...], dict[str, Any]]]:
         """The verdict, and the arguments that it is for."""
         gate = self.client._ready()
+        if self.always_fail_closed and not gate.settings.fail_closed:
+            strict = replace(gate.settings, fail_closed=True)
+            gate = Gate(strict, gate.policy, gate.log, gate.api, gate.held_back)
         named = self.arguments.by_name(args, kwargs)
         payload = self.arguments.payload(named, args, kwargs)
         context = self.context() if callable(self.context) else self.context
@@ -148,7 +165,9 @@ class _Checker:
         except PayloadError as error:
             if self.reshaped or str(error).startswith(("context", "on_behalf_of")):
                 raise
-            raise PayloadError(f"{error} guard's payload_from chooses what is checked.") from None
+            raise PayloadError(
+                f"{error} The option payload_from chooses what is checked."
+            ) from None
         waits = self.wait
         if waits is None:
             waits = self.timeout is not None or gate.settings.on_escalate == "wait"

@@ -1,0 +1,238 @@
+"""The gate that every framework's wrapper puts in front of a tool.
+
+A wrapper finds the point at which its framework has parsed a call's arguments, and hands them here
+by name, together with a function that runs the real tool on them.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from inspect import Parameter
+from types import ModuleType
+from typing import Any
+
+from .._request import name
+from .._settings import seconds
+from .._steps import Steps, arun, run
+from ..client import Client, default_client
+from ..errors import ConfigurationError, PayloadError
+from ..verdict import Verdict
+from . import _reporting
+from ._arguments import Arguments
+from ._edits import Unfit, changed, changes_in
+from ._guard import Text, _Checker
+
+Named = dict[str, Any]
+_BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+
+
+def framework(module: str, package: str) -> ModuleType:
+    """Import a framework's module, or say which package provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ConfigurationError(
+            f"This wrapper needs the package {package}, which cannot be imported: {error}"
+        ) from error
+
+
+def unrecognised(wrapper: str, wanted: str, given: Any) -> ConfigurationError:
+    kind = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
+    return ConfigurationError(f"{wrapper} takes {wanted}, but was given {kind}.")
+
+
+class NotRun(Verdict):
+    """The verdict that stands in for a tool's result. As text it tells a model what to do next."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> NotRun:
+        made = cls(verdict.verdict)
+        for slot in Verdict.__slots__:
+            setattr(made, slot, getattr(verdict, slot))
+        return made
+
+    def __str__(self) -> str:
+        said = super().__str__()
+        said += "" if said.endswith((".", "!", "?")) else "."
+        if self.stopped:
+            return f"{said} It did not run. Do not try to get the same effect another way."
+        if self.escalation_id is None:
+            return f"{said} Tell the user that it needs approval. Do not try to work around this."
+        where = f" at {self.url}" if self.url else ""
+        return (
+            f"{said} Tell the user that it is waiting for approval{where}. Once it is approved, "
+            "call this tool again with exactly the same arguments."
+        )
+
+
+class ToolGate:
+    """Checks the calls of one tool.
+
+    In every method `arguments` is what the tool will get, by name, and `extras` is what else the
+    framework passes it (a run's context, say), which only `payload_from` can ask for. `invoke` runs
+    the tool on the arguments that were allowed, which an approver may have changed. `refused` makes
+    the tool's result from the NotRun verdict of a call that was not allowed.
+    """
+
+    def __init__(
+        self,
+        tool_name: str | None,
+        action: str | None = None,
+        payload_from: Callable[..., Any] | None = None,
+        raise_on_stop: bool = True,
+        wait: bool | None = None,
+        timeout: float | None = None,
+        client: Client | None = None,
+        context: Text = None,
+        on_behalf_of: Text = None,
+        *,
+        always_fail_closed: bool = False,
+    ) -> None:
+        if payload_from is not None and not callable(payload_from):
+            raise ConfigurationError("payload_from must be a function that returns the payload.")
+        if client is not None and not isinstance(client, Client):
+            raise unrecognised("client", "a checkpoint.Client", client)
+        if timeout is not None:
+            seconds("timeout", timeout)
+        self.action = name("The action", tool_name if action is None else action)
+        self._payload_from = payload_from
+        self._checker = functools.partial(
+            _Checker,
+            action=self.action,
+            reshaped=payload_from is not None,
+            raise_on_stop=raise_on_stop,
+            wait=True if timeout is not None else wait,
+            timeout=timeout,
+            client=client or default_client,
+            context=context,
+            on_behalf_of=on_behalf_of,
+            always_fail_closed=always_fail_closed,
+        )
+
+    def __deepcopy__(self, memo: Any) -> ToolGate:
+        # A copied tool must answer to the same client, and write to the same log.
+        return self
+
+    def check(
+        self, arguments: Mapping[str, Any], extras: Mapping[str, Any] | None = None
+    ) -> Steps[tuple[Verdict, Named]]:
+        """The verdict, and the arguments that it is for. Raises on a stop, if so configured."""
+        checker = self._checker(arguments=_ByName(self._payload_from, extras or {}))
+        verdict, _, allowed = yield from checker.check((), dict(arguments))
+        return (verdict if verdict else NotRun.of(verdict)), allowed
+
+    def call(
+        self,
+        arguments: Mapping[str, Any],
+        invoke: Callable[[Named], Any],
+        refused: Callable[[Verdict], Any] = str,
+        extras: Mapping[str, Any] | None = None,
+    ) -> Any:
+        verdict, allowed = run(self.check(arguments, extras))
+        if not verdict:
+            return refused(verdict)
+        if verdict._reporter is None:
+            return invoke(allowed)
+        return _reporting.called(lambda: invoke(allowed), verdict._reporter)
+
+    async def acall(
+        self,
+        arguments: Mapping[str, Any],
+        invoke: Callable[[Named], Awaitable[Any]],
+        refused: Callable[[Verdict], Any] = str,
+        extras: Mapping[str, Any] | None = None,
+    ) -> Any:
+        verdict, allowed = await arun(self.check(arguments, extras))
+        if not verdict:
+            return refused(verdict)
+        if verdict._reporter is None:
+            return await invoke(allowed)
+        return await _reporting.awaited(lambda: invoke(allowed), verdict._reporter)
+
+    def wrap(
+        self,
+        function: Callable[..., Any],
+        hidden: Collection[str] | Callable[[str, Any], bool] = (),
+        refused: Callable[[Verdict], Any] = str,
+    ) -> Callable[..., Any]:
+        """A gated function of the same kind and signature.
+
+        `hidden` names the parameters that are extras, or tells them by name and value.
+        """
+        signature = Arguments(function, None)
+        is_hidden = hidden if callable(hidden) else lambda key, _: key in hidden
+
+        def prepared(args: tuple[Any, ...], kwargs: Named) -> tuple[Any, ...]:
+            named = signature.by_name(args, kwargs)
+            extras = {key: value for key, value in named.items() if is_hidden(key, value)}
+            shown = {key: value for key, value in named.items() if key not in extras}
+
+            def invoke(allowed: Named) -> Any:
+                new = {key: value for key, value in allowed.items() if value is not shown[key]}
+                listed, keywords = signature.replaced(new, args, kwargs)
+                return function(*listed, **keywords)
+
+            return shown, invoke, refused, extras
+
+        def gated(*args: Any, **kwargs: Any) -> Any:
+            return self.call(*prepared(args, kwargs))
+
+        async def gated_coroutine(*args: Any, **kwargs: Any) -> Any:
+            return await self.acall(*prepared(args, kwargs))
+
+        return functools.wraps(function)(gated_coroutine if is_async(function) else gated)
+
+
+def is_async(function: Any) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+class _ByName:
+    """What `Arguments` is to a function's call, for a call that is already a dict."""
+
+    def __init__(self, reshape: Callable[..., Any] | None, extras: Mapping[str, Any]) -> None:
+        self._reshape, self._extras = reshape, extras
+
+    def by_name(self, args: tuple[Any, ...], kwargs: Named) -> Named:
+        return kwargs
+
+    def edited(
+        self, edits: Any, args: tuple[Any, ...], kwargs: Named
+    ) -> tuple[tuple[Any, ...], Named]:
+        changes = changes_in(edits)
+        if changes.keys() - kwargs.keys():
+            raise Unfit("the tool has no such argument")
+        return args, kwargs | {key: changed(kwargs[key], new) for key, new in changes.items()}
+
+    def payload(self, named: Named, args: tuple[Any, ...], kwargs: Named) -> Any:
+        if self._reshape is None:
+            return named
+        payload = self._reshaped(self._reshape, named)
+        if payload is None:
+            raise PayloadError("payload_from returned None. It must return the payload.")
+        return payload
+
+    def _reshaped(self, reshape: Callable[..., Any], named: Named) -> Any:
+        """Pass `payload_from` the arguments that it names, or all of them as one dict."""
+        try:
+            parameters = list(inspect.signature(reshape).parameters.values())
+        except ValueError:
+            return reshape(**named)
+        known = {**self._extras, **named}
+        wanted = [p for p in parameters if p.kind in _BY_NAME]
+        missing = [p.name for p in wanted if p.name not in known and p.default is p.empty]
+        if missing and len(parameters) == 1 and parameters[0].kind is not Parameter.KEYWORD_ONLY:
+            return reshape(dict(named))
+        if missing:
+            raise ConfigurationError(
+                f"payload_from asks for {missing[0]}, but the tool's arguments are: "
+                f"{', '.join(known) or 'none'}."
+            )
+        chosen = {p.name: known[p.name] for p in wanted if p.name in known}
+        takes_all = any(p.kind is Parameter.VAR_KEYWORD for p in parameters)
+        return reshape(**(named | chosen if takes_all else chosen))
