@@ -10,6 +10,7 @@ are done. Every tenth group also has someone watching All. The scaled mode needs
 """
 
 import asyncio
+import gc
 import json
 import math
 import os
@@ -151,6 +152,8 @@ async def _under_load(
         for page in pages:
             keep(page.stay_open())
             await asyncio.wait_for(page.ready.wait(), 60)
+        # A collection over a thousand clients in this process would be timed as the server's.
+        gc.freeze()
         await asyncio.sleep(2)
         await asyncio.gather(*map(sample, range(samples)))
     except TimeoutError:

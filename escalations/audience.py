@@ -9,8 +9,10 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
+from escalations import plain
+from ledger import sql
 from projects import security
-from projects.models import Membership, Project
+from projects.models import Membership, Project, User
 
 
 def admitted(project: Project, session_keys: Collection[str]) -> dict[str, Membership]:
@@ -18,11 +20,16 @@ def admitted(project: Project, session_keys: Collection[str]) -> dict[str, Membe
 
     Sessions are read afresh: the one that a socket opened with knows nothing of a later sign-out.
     """
-    current = Session.objects.filter(pk__in=session_keys, expire_date__gt=timezone.now())
-    sessions = {key: _decoded(data) for key, data in current.values_list("pk", "session_data")}
-    user_ids = {session[SESSION_KEY] for session in sessions.values() if SESSION_KEY in session}
-    found = Membership.objects.filter(user_id__in=user_ids, user__is_active=True)
-    members = {str(member.user_id): member for member in found.select_related("user")}
+    if not session_keys:
+        return {}
+    current = sql.run(
+        "SELECT session_key, session_data FROM django_session "
+        f"WHERE session_key IN ({sql.marks(len(session_keys))}) AND expire_date > ?",
+        [*session_keys, plain.moment(timezone.now())],
+    )
+    sessions = {key: _decoded(data) for key, data in current}
+    user_ids = {int(each[SESSION_KEY]) for each in sessions.values() if SESSION_KEY in each}
+    members = _members(project, user_ids)
     result = {}
     for key, session in sessions.items():
         member = members.get(session.get(SESSION_KEY, ""))
@@ -36,6 +43,17 @@ def admitted(project: Project, session_keys: Collection[str]) -> dict[str, Membe
             member.project = project
             result[key] = member
     return result
+
+
+def _members(project: Project, user_ids: set[int]) -> dict[str, Membership]:
+    users = {user.pk: user for user in plain.by_id(User, user_ids) if user.is_active}
+    if not users:
+        return {}
+    condition = f"project_id = ? AND user_id IN ({sql.marks(len(users))})"
+    found = plain.where(Membership, condition, [project.pk, *users])
+    for member in found:
+        member.user = users[member.user_id]
+    return {str(member.user_id): member for member in found}
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from escalations import card_diffs
+from escalations import card_diffs, plain
 from escalations.models import Escalation, Status
 from ledger import exact_json, sql
 from ledger.models import Entry
@@ -58,10 +58,9 @@ def twin_of(escalation: Escalation, payload: Any) -> Twin | None:
         if len(changes) <= allowed:
             alike.append((_ORDER.index(status), other_id, changes))
     alike.sort(key=lambda each: (each[0], len(each[2])))
-    found = Escalation.objects.in_bulk([other_id for _, other_id, _ in alike])
     now = timezone.now()
     for _, other_id, changes in alike:
-        other = found[other_id]
+        [other] = plain.by_id(Escalation, [other_id], escalation.project_id)
         long_ago = other.used_at is not None and now - other.used_at > JUST_RAN
         if other.status_at(now) in _ORDER and not long_ago:
             return Twin(other, changes)

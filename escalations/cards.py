@@ -11,15 +11,16 @@ from checkpoint.policy import Policy, Rule
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from escalations import card_activity, card_diffs, card_history, card_rules, edits, selectors
+from escalations import card_activity, card_diffs, card_history, card_rules, edits, plain, selectors
 from escalations.models import UNSETTLED, Escalation, Status, Vote
+from ledger import sql
 from ledger.models import Entry
-from ledger.selectors import by_number, entries_of
+from ledger.selectors import entries_of
 from policies.models import PolicyVersion
 from policies.selectors import policy_of
 from projects.display.payload import paths_text, payload_html
 from projects.display.text import visible, visible_text
-from projects.models import VOTING_ROLES, Membership
+from projects.models import VOTING_ROLES, ApiKey, Membership
 
 # A longer request is shown, and can be approved, only on its own page. It is never shown in part.
 INLINE_CHARACTERS = 3000
@@ -122,8 +123,7 @@ class Card:
 
     @cached_property
     def entry(self) -> Entry | None:
-        number = self.escalation.entry_number
-        return by_number(self.escalation.project.chain_id, [number]).get(number)
+        return selectors.entry_of(self.escalation, self.escalation.entry_number)
 
     @property
     def request(self) -> dict[str, Any]:
@@ -175,8 +175,11 @@ class Card:
         """As it stood when the request was made."""
         number = self.escalation.policy_version
         if number not in self.policies:
-            version = PolicyVersion.objects.filter(number=number).first()
-            self.policies[number] = policy_of(version) if version else None
+            rows = sql.run(
+                "SELECT source FROM policies_policyversion WHERE project_id = ? AND number = ?",
+                [self.escalation.project_id, number],
+            )
+            self.policies[number] = policy_of(PolicyVersion(source=rows[0][0])) if rows else None
         return self.policies[number]
 
     @property
@@ -279,18 +282,20 @@ class Card:
 
 
 def cards_for(membership: Membership, escalations: QuerySet[Escalation], limit: int) -> list[Card]:
-    now = timezone.now()
-    found = escalations.select_related("project", "key").annotate(
-        mine=selectors.assigned_to(membership)
-    )
-    policies: dict[int, Policy | None] = {}
-    return [
-        Card(each, each.status_at(now), each.mine, membership, policies) for each in found[:limit]
-    ]
+    return _cards(membership, list(escalations[:limit]))
 
 
 def cards_by_id(membership: Membership, ids: Sequence[str]) -> list[Card]:
-    return cards_for(membership, Escalation.objects.filter(pk__in=ids), len(ids))
+    return _cards(membership, plain.by_id(Escalation, ids, membership.project_id))
+
+
+def _cards(membership: Membership, found: list[Escalation]) -> list[Card]:
+    now, mine = timezone.now(), selectors.assigned_among(membership, [each.pk for each in found])
+    keys = {key.pk: key for key in plain.by_id(ApiKey, {each.key_id for each in found})}
+    for each in found:
+        each.project, each.key = membership.project, keys[each.key_id]
+    policies: dict[int, Policy | None] = {}
+    return [Card(e, e.status_at(now), e.pk in mine, membership, policies) for e in found]
 
 
 def card_for(membership: Membership, escalation_id: str) -> Card:

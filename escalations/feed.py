@@ -17,8 +17,8 @@ from channels.db import DatabaseSyncToAsync
 from channels.layers import get_channel_layer
 from django_scopes import scope
 
-from escalations import audience, counts
-from escalations.models import Assignment
+from escalations import audience, counts, plain
+from ledger import sql
 from notifications.live import project_group
 from projects.models import Project
 
@@ -31,6 +31,8 @@ MAX_BATCH = 200
 # Each open page lengthens these, so that the work done for onlookers per second is bounded.
 ONLOOKER_DELAY_SECONDS = 0.01
 FETCH_PAUSE_MS = 100
+# Onlookers are told in turns, since telling hundreds at once would hold up an urgent request.
+ONLOOKERS_PER_TURN = 10
 
 Frame = dict[str, Any]
 
@@ -142,8 +144,12 @@ class Feed:
     ) -> tuple[dict[Listener, set[str]], dict[Listener, bool], counts.Label]:
         """Which requests concern whom, and whether those about to be told still have access."""
         asked = defaultdict(set)
-        rows = Assignment.objects.filter(escalation_id__in=ids)
-        for user_id, escalation_id in rows.values_list("user_id", "escalation_id") if ids else ():
+        statement = (
+            "SELECT a.user_id, e.id FROM escalations_escalation e "
+            "JOIN escalations_assignment a ON a.escalation_id = e.id "
+            f"WHERE e.id IN ({sql.marks(len(ids))}) AND e.project_id + 0 = ?"
+        )
+        for user_id, escalation_id in sql.run(statement, [*ids, project.pk]) if ids else ():
             asked[user_id].add(escalation_id)
         # A request that was taken away from someone concerns them too.
         concerned = {each: asked[each.user_id] | (ids & each.waiting) for each in listeners}
@@ -157,14 +163,20 @@ class Feed:
                     waiting[each.user_id] = counts.waiting_now(member)
                 each.waiting, each.stamp = waiting[each.user_id]
         allowed = {each: each.session_key in members for each in checked}
-        return concerned, allowed, counts.all_waiting() if ids and recount else 0
+        return concerned, allowed, counts.all_waiting(project) if ids and recount else 0
 
     async def _tell_onlookers(self) -> None:
         await self._onlookers_due.wait()
-        await asyncio.sleep(ONLOOKER_DELAY_SECONDS * len(self.listeners))
         self._onlookers_due.clear()
+        due = [each for each in self.listeners if each.untold]
+        for start in range(0, len(due), ONLOOKERS_PER_TURN):
+            turn = due[start : start + ONLOOKERS_PER_TURN]
+            await asyncio.sleep(ONLOOKER_DELAY_SECONDS * len(turn))
+            await self._tell_turn(turn)
+
+    async def _tell_turn(self, turn: list[Listener]) -> None:
         # Taken before the check, so that no event is newer than the access that lets it through.
-        untold = {each: each.untold for each in self.listeners if each.untold}
+        untold = {each: each.untold for each in turn}
         for listener in untold:
             listener.untold = {}
         keys = {each.session_key for each in untold}
@@ -179,7 +191,7 @@ class Feed:
     def _admit_onlookers(
         self, project: Project, keys: set[str]
     ) -> tuple[Collection[str], counts.Label]:
-        return audience.admitted(project, keys), counts.all_waiting()
+        return audience.admitted(project, keys), counts.all_waiting(project)
 
     def _send(self, listener: Listener, frame: Frame) -> None:
         if listener.outbox.qsize() > MAX_UNSENT:
@@ -195,7 +207,7 @@ class Feed:
     async def _read(self, read: Callable[..., Any], *arguments: Any) -> Any:
         def in_scope() -> Any:
             # Read again each time: the project may have tightened its rules for signing in.
-            project = Project.objects.get(pk=self.project.pk)
+            [project] = plain.by_id(Project, [self.project.pk])
             with scope(project=project):
                 return read(project, *arguments)
 

@@ -1,16 +1,22 @@
 """Reads about escalations. The project must be in scope."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from escalations import plain
 from escalations.models import UNSETTLED, Assignment, Escalation, Status, Vote
+from ledger import sql
+from ledger.models import Entry
 from ledger.selectors import by_number
 from projects.credentials import keyed_digest
 from projects.errors import NotFound
 from projects.models import VOTING_ROLES, Approver, Membership, Role, User
 from projects.selectors import names_of
+
+ASSIGNMENTS_OF_E = "SELECT 1 FROM escalations_assignment a WHERE a.escalation_id = e.id"
 
 
 def get(escalation_id: str, **filters: Any) -> Escalation:
@@ -44,6 +50,27 @@ def assigned_to(membership: Membership) -> Exists:
     )
 
 
+def held_by(membership: Membership) -> tuple[str, list[Any]]:
+    """`assigned_to` as SQL about the assignment `a`, with its parameters."""
+    return (
+        "a.user_id + 0 = ? AND ((? AND a.name = '') OR (? AND a.name IN "
+        "(SELECT name FROM projects_approver WHERE membership_id = ?)))",
+        [membership.user_id, membership.is_admin, membership.role in VOTING_ROLES, membership.pk],
+    )
+
+
+def assigned_among(membership: Membership, ids: Collection[str]) -> set[str]:
+    if not ids:
+        return set()
+    held, values = held_by(membership)
+    rows = sql.run(
+        f"SELECT e.id FROM escalations_escalation e WHERE e.id IN ({sql.marks(len(ids))}) "
+        f"AND e.project_id + 0 = ? AND EXISTS ({ASSIGNMENTS_OF_E} AND {held})",
+        [*ids, membership.project_id, *values],
+    )
+    return {row[0] for row in rows}
+
+
 def waiting_for(membership: Membership) -> QuerySet[Escalation]:
     """What still needs this member's vote."""
     voted = Vote.objects.filter(
@@ -58,7 +85,7 @@ def waiting_for(membership: Membership) -> QuerySet[Escalation]:
 
 
 def may_vote(membership: Membership, escalation: Escalation) -> bool:
-    return Escalation.objects.filter(assigned_to(membership), pk=escalation.pk).exists()
+    return bool(assigned_among(membership, [escalation.pk]))
 
 
 def requester_digest(email: str) -> str:
@@ -88,26 +115,39 @@ def standing_votes(escalation: Escalation) -> QuerySet[Vote]:
     )
 
 
+def _standing(escalation: Escalation) -> list[Vote]:
+    """`standing_votes`, oldest first and with their voters."""
+    condition = "escalation_id = ? AND revision = ? AND NOT withdrawn AND NOT lapsed ORDER BY id"
+    votes = plain.where(Vote, condition, [escalation.pk, escalation.revision])
+    users = {user.pk: user for user in plain.by_id(User, {vote.user_id for vote in votes})}
+    for vote in votes:
+        vote.user = users[vote.user_id]
+    return votes
+
+
 def approvals(escalation: Escalation) -> list[Vote]:
     """The approvals that count: while it is pending, only those of people still in the group."""
-    votes = standing_votes(escalation).filter(decision=Vote.APPROVE).select_related("user")
-    found = list(votes.order_by("pk"))
+    found = [vote for vote in _standing(escalation) if vote.decision == Vote.APPROVE]
     if found and escalation.status == Status.PENDING:
         still = set(voters(escalation).values_list("pk", flat=True))
         return [vote for vote in found if vote.user_id in still]
     return found
 
 
+def entry_of(escalation: Escalation, entry_number: int) -> Entry | None:
+    return by_number(escalation.project.chain_id, [entry_number]).get(entry_number)
+
+
 def content_of(escalation: Escalation, entry_number: int) -> dict[str, Any]:
-    entry = by_number(escalation.project.chain_id, [entry_number]).get(entry_number)
+    entry = entry_of(escalation, entry_number)
     return entry.contents if entry else {}
 
 
 def deciding_vote(escalation: Escalation) -> tuple[str | None, str | None]:
     """Who decided it, and the reason that they gave."""
-    vote = standing_votes(escalation).select_related("user").order_by("pk").last()
-    if vote is None:
+    if not (votes := _standing(escalation)):
         return None, None
+    vote = votes[-1]
     return vote.user.email, content_of(escalation, vote.entry_number).get("reason")
 
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
 from escalations import bulk, counts, search, selectors
-from escalations.cards import cards_by_id, cards_for
+from escalations.cards import Card, cards_by_id, cards_for
 from escalations.models import Escalation, Status
 from notifications import preferences
 from projects import security
@@ -55,10 +55,7 @@ def changes(request: ProjectRequest) -> HttpResponse:
         context = {"cards": changed, "single": True}
     elif "only" in request.GET:
         ids = set(_ID.findall(request.GET["only"])[:MAX_SHOWN]) - shown.keys()
-        if ids:
-            filters = search.Filters(request.GET)
-            queue = _queue(request, filters, _matching(request, filters)).filter(pk__in=ids)
-            changed += cards_for(request.membership, queue, PAGE_SIZE)
+        changed += _arrivals(request, ids) if ids else []
         context = {"cards": changed, "cards_only": True}
     else:
         context = _listing(request, shown)
@@ -83,6 +80,17 @@ def decide_several(request: ProjectRequest) -> HttpResponse:
     except (Invalid, Forbidden) as refusal:
         return JsonResponse(refusal.body, status=refusal.status)
     return JsonResponse({"counted": len(seen) - len(refused), "refused": refused})
+
+
+def _arrivals(request: ProjectRequest, ids: set[str]) -> list[Card]:
+    """Those of these requests that belong in the page's queue."""
+    if request.GET.keys() - {"show", "shown", "only"}:
+        filters = search.Filters(request.GET)
+        queue = _queue(request, filters, _matching(request, filters)).filter(pk__in=ids)
+        return cards_for(request.membership, queue, PAGE_SIZE)
+    cards, everyones = cards_by_id(request.membership, list(ids)), _show(request) == "all"
+    waiting = [card for card in cards if card.status == Status.PENDING and (everyones or card.mine)]
+    return sorted(waiting, key=lambda card: card.escalation.entry_number)[:PAGE_SIZE]
 
 
 def _show(request: ProjectRequest) -> str:
@@ -148,7 +156,7 @@ def _listing(request: ProjectRequest, shown: Collection[str] = ()) -> dict[str, 
         "waiting": waiting[:PAGE_SIZE],
         "past": past[:PAGE_SIZE],
         "has_cards": bool(shown or waiting),
-        "all_count": counts.all_waiting(),
+        "all_count": counts.all_waiting(request.project),
         "first_url": link() if after or before else None,
         "changes_url": link("changes", after=after, before=before),
         "mine_url": link(show="mine", status=""),

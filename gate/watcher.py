@@ -11,12 +11,10 @@ from functools import partial
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
-from django_scopes import scopes_disabled
 
 from escalations.gating import PRESENCE
-from escalations.models import Escalation
 from escalations.transitions import DECISIONS
 from ledger import sql
 
@@ -99,10 +97,15 @@ class Watcher:
 # These two run in threads of their own, so that they never hold up an agent that was just woken.
 @partial(database_sync_to_async, thread_sensitive=False)
 def _mark_present(ids: list[str]) -> None:
-    with scopes_disabled():  # Each waiter was authenticated for its own id.
-        for start in range(0, len(ids), 900):
-            waited_for = Escalation.objects.filter(pk__in=ids[start : start + 900])
-            waited_for.update(waiting_until=timezone.now() + PRESENCE)
+    until = connection.ops.adapt_datetimefield_value(timezone.now() + PRESENCE)
+    with transaction.atomic():
+        for start in range(0, len(ids), 900):  # Each waiter was authenticated for its own id.
+            part = ids[start : start + 900]
+            sql.run(
+                "UPDATE escalations_escalation SET waiting_until = ? "
+                f"WHERE id IN ({sql.marks(len(part))})",
+                [until, *part],
+            )
 
 
 @partial(database_sync_to_async, thread_sensitive=False)
@@ -110,13 +113,16 @@ def _ended(ids: list[str]) -> set[str]:
     ended, now = set(ids), connection.ops.adapt_datetimefield_value(timezone.now())
     for start in range(0, len(ids), 900):
         part = ids[start : start + 900]
-        pending = sql.run(
-            "SELECT e.id FROM escalations_escalation e JOIN projects_apikey k ON k.id = e.key_id "
+        pending = (
+            "FROM escalations_escalation e JOIN projects_apikey k ON k.id = e.key_id "
             f"WHERE e.id IN ({sql.marks(len(part))}) "
-            "AND e.status = 'pending' AND e.expires_at > ? AND k.revoked_at IS NULL",
-            [*part, now],
+            "AND e.status || '' = 'pending' AND e.expires_at > ? AND k.revoked_at IS NULL"
         )
-        ended.difference_update(row[0] for row in pending)
+        # Nearly always all are pending, and each row fetched queues for the interpreter lock.
+        if sql.run(f"SELECT count(*) {pending}", [*part, now])[0][0] == len(part):
+            ended.difference_update(part)
+        else:
+            ended.difference_update(r[0] for r in sql.run(f"SELECT e.id {pending}", [*part, now]))
     return ended
 
 

@@ -1,13 +1,15 @@
 """The outbox: messages are written with the change that causes them, and delivered after it."""
 
 import logging
+import threading
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from celery import current_app
-from django.db import transaction
+from django.conf import settings
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_scopes import scope, scopes_disabled
@@ -24,11 +26,46 @@ MAX_DELAY = timedelta(hours=1)
 # Longer than any channel's time-out, so that only a dead worker's message is taken over.
 LEASE = timedelta(seconds=90)
 KEPT_FOR = timedelta(days=30)
+# A hint's row outlives it by this long, so that deleting it holds up no write that the hint causes.
+FORGET_SECONDS = 1.0
+
+_published: list[Any] = []
+_publishing = threading.Lock()
 
 
 def announce(project: Project, topic: str, data: dict[str, Any]) -> None:
     """Tell the project's open pages that something changed."""
-    _enqueue([Message(project=project, channel="live", topic=topic, data=data)])
+    message = Message(project=project, channel="live", topic=topic, data=data)
+    if getattr(settings, "CELERY_TASK_ALWAYS_EAGER", False):
+        _enqueue([message])
+        return
+    # It goes out from this process, without the queue. The row is for the sweep, should that fail.
+    message.due_at = timezone.now() + timedelta(seconds=FORGET_SECONDS * 2)
+    with scopes_disabled():  # The row names its project.
+        Message.objects.bulk_create([message])
+    after_commit(partial(_publish, message))
+
+
+def _publish(message: Message) -> None:
+    live.send(message)
+    with _publishing:
+        _published.append(message.pk)
+        if len(_published) == 1:
+            threading.Timer(FORGET_SECONDS, _forget_published).start()
+
+
+@scopes_disabled()  # They are of any project.
+def _forget_published() -> None:
+    with _publishing:
+        ids = _published.copy()
+        _published.clear()
+    try:
+        for start in range(0, len(ids), 900):
+            Message.objects.filter(pk__in=ids[start : start + 900]).delete()
+    except Exception as error:
+        logger.warning("The sweep will repeat some live updates: %s", type(error).__name__)
+    finally:
+        connection.close()
 
 
 def email(project: Project, people: Iterable[User], topic: str, data: dict[str, Any]) -> None:

@@ -16,6 +16,7 @@ from tests.support.sessions import COOKIE
 
 PAGE_SIZE = 20
 HEARTBEAT_SECONDS = 25
+GATHER_SECONDS = 0.3
 _CARD = re.compile(r'<article class="([^"]*)" id="(esc_\w+)" data-state="([^"]+)"')
 
 
@@ -34,6 +35,7 @@ class Page:
         self.ready = asyncio.Event()
         self.more = self.everything = False
         self.urgent: set[str] = set()
+        self.stale: set[str] = set()
         self.wanted = asyncio.Event()
         self.later: asyncio.TimerHandle | None = None
 
@@ -52,9 +54,17 @@ class Page:
         path = f"/p/{self.slug}/inbox/{escalation_id}/"
         answer = await self.http.post(path, data=form, headers={"HX-Request": "true"})
         self._take(answer.raise_for_status().text, whole=False)
-        self.urgent.add(escalation_id)
+        self._refresh_soon(escalation_id)
+
+    def _refresh_soon(self, escalation_id: str) -> None:
+        if not self.stale:
+            asyncio.get_running_loop().call_later(GATHER_SECONDS, self._refresh)
+        self.stale.add(escalation_id)
+
+    def _refresh(self) -> None:
+        self.urgent |= self.stale
+        self.stale.clear()
         self.wanted.set()
-        self._sync_later(1000)
 
     async def _listen(self, socket: Any) -> None:
         while True:
@@ -73,7 +83,9 @@ class Page:
         shown = [each for each in message["ids"] if each in self.cards]
         room = not self.more and len(self.waiting) < PAGE_SIZE
         if message["yours"]:
-            self.urgent.update(message["ids"] if room else shown)
+            for each in shown:
+                self._refresh_soon(each)
+            self.urgent.update(set(message["ids"]) - set(shown) if room else ())
             self.wanted.set()
             around = self.more or not shown or len(self.waiting) <= len(shown)
             if not room if message["event"] == "escalation.opened" else around:

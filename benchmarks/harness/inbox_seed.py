@@ -2,6 +2,7 @@
 
 import json
 from typing import Any
+from unittest.mock import patch
 
 from checkpoint import Policy, rule
 from django.test import Client
@@ -37,7 +38,8 @@ def seed(slug: str, people: int, group: int, spare_keys: int, pending: int) -> d
         key = digest_of(keys.create_key(project, f"Backlog {start}", OPERATOR)[1])
         amounts = range(30000 + start, 30000 + min(start + PER_KEY, pending))
         bodies = [json.dumps({"action": "pay_0", "payload": {"amount": n}}) for n in amounts]
-        answers = writer.decide([request.parse(key, body.encode(), None) for body in bodies])
+        with patch("notifications.services.announce"):  # No page is open to hear of them.
+            answers = writer.decide([request.parse(key, body.encode(), None) for body in bodies])
         if not all(isinstance(a, bytes) and json.loads(a)["escalation"] for a in answers):
             raise RuntimeError("a check of the backlog did not escalate")
     secrets = [keys.create_key(project, f"Agents {n}", OPERATOR)[1] for n in range(spare_keys)]

@@ -8,6 +8,7 @@
   const MAX_SHOWN = 100;
   const RETRY_MS = 3000;
   const PAUSE_MS = 1000;
+  const GATHER_MS = 300;
 
   const list = document.getElementById("cards");
   const arrivals = document.getElementById("arrivals");
@@ -179,6 +180,19 @@
     later ??= setTimeout(sync, pause * (0.5 + Math.random()));
   }
 
+  // Changes to a card come in a run (approved, then used), and the waiting agent goes first.
+  const stale = new Set();
+  function refreshSoon(id) {
+    if (!stale.size) {
+      setTimeout(() => {
+        stale.forEach((each) => urgent.add(each));
+        stale.clear();
+        drain();
+      }, GATHER_MS);
+    }
+    stale.add(id);
+  }
+
   function hear({ detail: { event, ids, yours, all, pause } }) {
     if (!ids) return;
     const shown = ids.filter((id) => document.getElementById(id));
@@ -188,7 +202,8 @@
     const waiting = list.querySelectorAll(".request-pending").length;
     const room = !more && waiting < PAGE_SIZE;
     if (yours) {
-      for (const id of room ? ids : shown) urgent.add(id);
+      shown.forEach(refreshSoon);
+      if (room) for (const id of ids) if (!shown.includes(id)) urgent.add(id);
       drain();
       // What lies around the cards changes when the queue empties or overflows, or the history grows.
       const arrived = event === "escalation.opened";
@@ -215,9 +230,11 @@
     body.set("decision", submitter.value);
     voting.add(id);
     form.setAttribute("aria-busy", "true");
+    let counted = false;
     try {
       const { status, content } = await request(form.action + (single ? "?single" : ""), { method: "POST", body });
       const card = content.querySelector(".request");
+      counted = status === 200;
       if (card) steadily(() => replace(document.getElementById(id), card));
       else if (status < 500) Checkpoint.toast("Your vote was not counted. Reload the page and try again.", "error");
       else throw new Error(`The server answered ${status}.`);
@@ -226,9 +243,9 @@
     }
     voting.delete(id);
     form.removeAttribute("aria-busy");
-    urgent.add(id);
-    drain();
-    syncLater();
+    refreshSoon(id);
+    // A counted vote comes back as an event, which tells whether the rest of the page changes.
+    if (!counted || document.body.dataset.live !== "on") syncLater();
   });
 
   let width = innerWidth;
