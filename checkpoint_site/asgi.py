@@ -47,6 +47,8 @@ async def _lifespan(receive: Receive, send: Send) -> None:
         stack.push_async_callback(asyncio.to_thread, writer.shared.stop)
         # What start-up built lives for ever; a full collection over it would stall every check.
         gc.freeze()
+        # So would one over thousands of open connections, so full collections are made rare.
+        gc.set_threshold(5000, 20, 100)
         # Python's 5 ms would let any busy thread hold up each step of a quick request that long.
         sys.setswitchinterval(0.001)
         await send({"type": "lifespan.startup.complete"})
