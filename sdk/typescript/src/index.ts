@@ -1,4 +1,18 @@
 export {
+  type Decision,
+  type EvaluateOptions,
+  type Fallback,
+  MemoryHistory,
+  Policy,
+  type PolicyDocument,
+  type PolicyOptions,
+  Rule,
+  type RuleDocument,
+  type RuleOptions,
+  rule,
+  type VerdictName,
+} from "./engine/index.js";
+export {
   CheckpointError,
   CheckpointEscalated,
   CheckpointStopped,

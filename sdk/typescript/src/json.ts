@@ -1,14 +1,7 @@
 /** JSON that keeps every digit. `JSON.parse` would round a token amount before a rule saw it. */
 
 export type JsonValue =
-  | null
-  | boolean
-  | string
-  | number
-  | bigint
-  | Decimal
-  | JsonValue[]
-  | JsonObject;
+  null | boolean | string | number | bigint | Decimal | JsonValue[] | JsonObject;
 export type JsonObject = { [key: string]: JsonValue };
 
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;

@@ -1,0 +1,81 @@
+/** Builds larger evaluators from smaller ones. The three-valued logic lives here. */
+
+import { Decimal, isPlainObject } from "../../json.js";
+import type { Running, Step } from "./nodes.js";
+import type { Ratio } from "./numbers.js";
+import { field, type Truth, Undecidable } from "./values.js";
+
+/** What a condition can see. Without `past`, this is the first call ever made. */
+export interface Call {
+  payload: unknown;
+  agentId: string | null;
+  action: string;
+  past?: (node: Running, group: string) => Ratio | Undecidable;
+}
+
+export type Evaluator<T = unknown> = (call: Call) => T | Undecidable;
+export type Relation = (left: unknown, right: unknown) => Truth;
+
+/** `or` if `decisive` is true, `and` if it is false. The first undecidable answer is kept. */
+export function weigh<T>(
+  decisive: boolean,
+  items: readonly T[],
+  ask: (item: T, index: number) => Truth,
+): Truth {
+  let result: Truth = !decisive;
+  let index = 0;
+  for (const item of items) {
+    const answer = ask(item, index++);
+    if (answer === decisive) return decisive;
+    if (result === !decisive) result = answer;
+  }
+  return result;
+}
+
+export function opposite(answer: Truth): Truth {
+  return answer instanceof Undecidable ? answer : !answer;
+}
+
+export function applied<T, R>(
+  reads: readonly Evaluator<T>[],
+  apply: (values: T[]) => R | Undecidable,
+): Evaluator<R> {
+  return (call) => {
+    const values: T[] = [];
+    for (const read of reads) {
+      const value = read(call);
+      if (value instanceof Undecidable) return value;
+      values.push(value);
+    }
+    return apply(values);
+  };
+}
+
+export function mapped<T, R>(
+  read: Evaluator<T>,
+  apply: (value: T) => R | Undecidable,
+): Evaluator<R> {
+  return (call) => {
+    const value = read(call);
+    return value instanceof Undecidable ? value : apply(value);
+  };
+}
+
+export function path(steps: readonly Step[], missing: Undecidable): Evaluator {
+  return ({ payload }) => {
+    let value = payload;
+    for (const step of steps) {
+      if (Array.isArray(value)) {
+        value = typeof step === "number" ? value.at(step) : undefined;
+      } else if (isPlainObject(value)) {
+        value = typeof step === "string" ? field(value, step) : undefined;
+      } else if (typeof value === "object" && value !== null && !(value instanceof Decimal)) {
+        // A Map or an instance may well hold the field, so has() must not deny it.
+        throw new TypeError("The payload is not JSON.");
+      } else {
+        return missing;
+      }
+    }
+    return value === undefined ? missing : value;
+  };
+}

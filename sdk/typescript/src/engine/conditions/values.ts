@@ -1,0 +1,120 @@
+/** How values compare. A comparison that cannot be made gives a Mismatch, never a guess. */
+
+import { isPlainObject } from "../../json.js";
+import { compareText, includes } from "../text.js";
+import { type Fault, isNumber, type Ratio, toNumber, WRONG_TYPE } from "./numbers.js";
+
+const MAX_DEPTH = 64;
+
+/** Neither true nor false. `why` quotes the condition and never a payload's value. */
+export class Undecidable {
+  constructor(readonly why: string) {}
+}
+
+export type Truth = boolean | Undecidable;
+
+/** A clause about {left} and {right}, the operands as the condition has them. */
+type Mismatch = string;
+export type Answer = boolean | Mismatch;
+
+export const DIFFERENT_TYPES = "{left} and {right} are of different types";
+const UNORDERED = "{left} and {right} cannot be put in order";
+const CONTENTS = "the contents of {left} and {right} cannot be compared";
+const NOT_A_MEMBER = "{left} cannot be compared with an item of {right}";
+const NOT_A_CONTAINER = "{right} is not a list, an object or text";
+const NOT_TEXT = "{left} is not text";
+
+/** An object's own field. Nothing inherited counts, and as in JSON, nor does `undefined`. */
+export function field(object: Record<string, unknown>, key: string): unknown {
+  return Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
+export function keysOf(object: Record<string, unknown>): string[] {
+  return Object.keys(object).filter((key) => object[key] !== undefined);
+}
+
+/** How `equal` reads its left side. */
+interface Reading {
+  number(value: unknown): Ratio | Fault;
+  keys(object: Record<string, unknown>): string[];
+}
+
+const AFRESH: Reading = { number: toNumber, keys: keysOf };
+
+function remembered<K, V>(read: (key: K) => V): (key: K) => V {
+  const known = new Map<K, V>();
+  return (key) => {
+    const value = known.get(key) ?? read(key);
+    known.set(key, value);
+    return value;
+  };
+}
+
+export function equal(left: unknown, right: unknown, depth = 0, reading = AFRESH): Answer {
+  if (typeof left === "string" && typeof right === "string") return left === right;
+  if (isNumber(left) || isNumber(right)) {
+    const a = reading.number(left);
+    if (typeof a === "string") return `{left} ${a}`;
+    const b = toNumber(right);
+    return typeof b === "string" ? `{right} ${b}` : a.compare(b) === 0;
+  }
+  if (typeof left === "boolean" && typeof right === "boolean") return left === right;
+  if (left === null && right === null) return true;
+  if (Array.isArray(left) && Array.isArray(right)) {
+    if (left.length !== right.length) return false;
+    return allEqual(left.keys(), depth, (i) => equal(left[i], right[i], depth + 1, reading));
+  }
+  if (isPlainObject(left) && isPlainObject(right)) {
+    const keys = reading.keys(left);
+    if (keys.length !== keysOf(right).length) return false;
+    if (keys.some((key) => field(right, key) === undefined)) return false;
+    return allEqual(keys, depth, (key) => equal(left[key], right[key], depth + 1, reading));
+  }
+  return DIFFERENT_TYPES;
+}
+
+function allEqual<K>(keys: Iterable<K>, depth: number, equalAt: (key: K) => Answer): Answer {
+  if (depth >= MAX_DEPTH) return CONTENTS;
+  let result: Answer = true;
+  for (const key of keys) {
+    const same = equalAt(key);
+    if (same === false) return false;
+    if (same !== true) result = CONTENTS;
+  }
+  return result;
+}
+
+export function order(holds: (sign: number) => boolean, left: unknown, right: unknown): Answer {
+  const [a, b] = [toNumber(left), toNumber(right)];
+  if (a === WRONG_TYPE && b === WRONG_TYPE) {
+    const bothText = typeof left === "string" && typeof right === "string";
+    return bothText ? holds(compareText(left, right)) : UNORDERED;
+  }
+  // Text beside a decimal string lands here too: "$80k" must not sort below "25000".
+  if (typeof a === "string") return `{left} ${a}`;
+  return typeof b === "string" ? `{right} ${b}` : holds(a.compare(b));
+}
+
+export function contains(item: unknown, container: unknown): Answer {
+  if (typeof container === "string") {
+    return typeof item === "string" ? includes(container, item) : NOT_TEXT;
+  }
+  if (isPlainObject(container)) {
+    return typeof item === "string" ? field(container, item) !== undefined : NOT_TEXT;
+  }
+  if (!Array.isArray(container)) return NOT_A_CONTAINER;
+  // The item is read once: a huge one beside a long list would take quadratic time.
+  const reading = { number: remembered(toNumber), keys: remembered(keysOf) };
+  let result: Answer = false;
+  for (const member of container) {
+    const same = equal(item, member, 0, reading);
+    if (same === true) return true;
+    if (same !== false) result = NOT_A_MEMBER;
+  }
+  return result;
+}
+
+/** `null in x`, which like `== null` can be asked of any item. */
+export function nullIn(_null: unknown, container: unknown): Answer {
+  return Array.isArray(container) ? container.includes(null) : contains(null, container);
+}
