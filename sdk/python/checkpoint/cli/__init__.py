@@ -6,6 +6,7 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from checkpoint import __version__
@@ -16,10 +17,19 @@ GROUPS = {
     "policy": ("checkpoint.cli.policy", "Lint, test, pull and push policy files."),
     "audit": ("checkpoint.cli.audit", "Verify an exported log, and witness a live one."),
 }
+# Commands that gate another program. Each is a module with `main(words)`, and has one exit code
+# for every failure of its own: to Claude Code, any code but 2 means that the tool may run.
+GATES = {
+    "run": ("checkpoint.cli.run", "Run a command only when it is allowed.", 125),
+    "hook": ("checkpoint.cli.hook", "Check a coding agent's tool call.", 2),
+    "mcp-proxy": ("checkpoint.cli.mcp_proxy", "Check the tool calls to an MCP server.", 2),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in GATES:
+        return _gate(words[0], words[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe cannot hold every rule's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="checkpoint", description="Ask before an agent acts.")
@@ -29,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         group = groups.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
             import_module(module).configure(group)
+    for name, (_, summary, _) in GATES.items():
+        groups.add_parser(name, help=summary)
     options = parser.parse_args(words)
     try:
         return int(options.run(options))
@@ -37,3 +49,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(error.code if isinstance(error, Failure) else Exit.BAD_INPUT)
     except KeyboardInterrupt:
         return 130
+
+
+def _gate(name: str, words: list[str]) -> int:
+    module, _, failed = GATES[name]
+    try:
+        return int(import_module(module).main(words))
+    except (Exception, KeyboardInterrupt) as error:
+        known = isinstance(error, CheckpointError)
+        with suppress(OSError, ValueError):
+            print(error if known else f"checkpoint {name} failed: {error!r}", file=sys.stderr)
+        return failed

@@ -1,0 +1,99 @@
+"""`checkpoint mcp-proxy`: an MCP server on standard input and output that gates another."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from checkpoint.cli import gating
+from checkpoint.cli.mcp_proxy.child import ChildServer
+from checkpoint.cli.mcp_proxy.http_server import HttpServer, read_headers
+from checkpoint.cli.mcp_proxy.messages import Upstream
+from checkpoint.cli.mcp_proxy.relay import Relay
+from checkpoint.client import Client
+
+
+def main(words: list[str]) -> int:
+    parser = gating.Parser(
+        "mcp-proxy",
+        "[options] (-- COMMAND [ARGUMENT ...] | --url URL)",
+        "Stand between an MCP client and server, and check each tool call.",
+        agent="mcp",
+        timeout=600,
+    )
+    parser.add_argument("--url", help="a streamable HTTP server, in place of a command")
+    parser.add_argument(
+        "--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent to --url"
+    )
+    parser.add_argument(
+        "--header-env",
+        action="append",
+        default=[],
+        metavar="NAME=VARIABLE",
+        help="a header whose value is in an environment variable",
+    )
+    parser.add_argument(
+        "--prefix", default="", metavar="TEXT", help="put before a tool's name to make the action"
+    )
+    own, command = gating.split_command(words)
+    options = parser.parse_args(own)
+    if bool(command) == bool(options.url):
+        parser.error("name one server: a command after --, or --url")
+    if command and (options.header or options.header_env):
+        parser.error("headers go with --url")
+    with gating.open_client(options, checks_once=False) as client:
+        upstream: Upstream = (
+            ChildServer(command)
+            if command
+            else HttpServer(options.url, read_headers(options.header, options.header_env))
+        )
+        return asyncio.run(_serve(client, upstream, options))
+
+
+async def _serve(client: Client, upstream: Upstream, options: argparse.Namespace) -> int:
+    """Threads do the blocking reads. Every decision is made on this loop, one at a time."""
+    loop = asyncio.get_running_loop()
+    ending: asyncio.Future[int | None] = loop.create_future()
+
+    def soon(function: Callable[..., None], *arguments: Any) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(function, *arguments)
+
+    def end(code: int | None) -> None:
+        if not ending.done():
+            ending.set_result(code)
+        if code is not None:
+            relay.abandon()
+            upstream.abort()
+
+    def write(line: bytes) -> None:
+        try:
+            rest = memoryview(line + b"\n")
+            while rest:
+                rest = rest[os.write(sys.stdout.fileno(), rest) :]
+        except OSError:
+            soon(end, 1)
+
+    def read() -> None:
+        # Not sys.stdin, whose lock a blocked thread would still hold as the interpreter exits.
+        with suppress(OSError), open(sys.stdin.fileno(), "rb", closefd=False) as lines:
+            for line in lines:
+                soon(relay.from_client, line)
+        soon(end, None)
+
+    relay = Relay(client, upstream, write, options.prefix, options.timeout)
+    with gating.on_signals(lambda number: soon(end, 128 + number), gating.ENDING_SIGNALS):
+        upstream.start(partial(soon, relay.from_server), partial(soon, end))
+        threading.Thread(target=read, daemon=True).start()
+        code = await ending
+        await relay.finish_checks()
+        last = await asyncio.to_thread(upstream.close)
+        await relay.close()
+    return last if code is None else code

@@ -1,0 +1,212 @@
+"""Holds each tool call until it is allowed, and passes everything else through."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from checkpoint import _steps
+from checkpoint._fingerprint import fingerprint
+from checkpoint.cli import gating, strict_json
+from checkpoint.cli.mcp_proxy import messages
+from checkpoint.cli.mcp_proxy.messages import Message, Upstream, key, part
+from checkpoint.client import Client
+from checkpoint.errors import CheckpointError, CheckpointStopped, PayloadError
+from checkpoint.verdict import Verdict
+
+PROGRESS_SECONDS = 5.0
+
+
+@dataclass(eq=False)
+class Call:
+    request: Message
+    # Set when the call must not be forwarded, or wait, any more.
+    cancelled: bool = False
+    wake: asyncio.Event = field(default_factory=asyncio.Event)
+    waits_on: str | None = None
+    ticks: int = 0
+    # The allow, once the call has been forwarded.
+    verdict: Verdict | None = None
+
+    @property
+    def token(self) -> Any:
+        return part(self.request, "params", "_meta").get("progressToken")
+
+
+class Relay:
+    def __init__(
+        self,
+        client: Client,
+        upstream: Upstream,
+        write: Callable[[bytes], None],
+        prefix: str,
+        timeout: float,
+    ) -> None:
+        self._client, self._upstream, self._write = client, upstream, write
+        self._prefix, self._timeout = prefix, timeout
+        self._calls: dict[str | None, Call] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._abandoned = False
+
+    def from_client(self, line: bytes) -> None:
+        if self._abandoned or not line.strip():
+            return
+        try:
+            message = messages.parse(line)
+            if messages.is_request(message) and key(message["id"]) in self._calls:
+                raise messages.Refused(messages.INVALID_REQUEST, "its id is still in use")
+        except messages.Refused as refused:
+            gating.say(str(refused))
+            if answer := messages.refusal(line, refused):
+                self._write(messages.encode(answer))
+            return
+        if message.get("method") == messages.CALL:
+            self._calls[key(message["id"])] = call = Call(message)
+            self._spawn(self._gate(call))
+            return
+        if message.get("method") == messages.CANCELLED:
+            known = self._calls.pop(key(part(message, "params").get("requestId")), None)
+            if known and known.verdict is None:
+                known.cancelled = True
+                known.wake.set()
+                return  # The server never heard of it.
+            if known:
+                self._report(known.verdict, "The client cancelled the call after it had started.")
+        self._upstream.send(message)
+
+    def from_server(self, line: bytes) -> None:
+        message = messages.peek(line) if self._calls else None
+        call = self._calls.get(messages.answered(message))
+        if call and call.verdict is not None:
+            del self._calls[key(call.request["id"])]
+            if "task" not in (result := part(message, "result")):  # A task has only begun.
+                self._report(call.verdict, _failure(message, result))
+        elif part(message).get("method") == messages.PROGRESS:
+            line = self._continue_progress(line, part(message, "params").get("progressToken"))
+        self._write(line)
+
+    def abandon(self) -> None:
+        """Forward nothing more."""
+        self._abandoned = True
+        for call in self._calls.values():
+            call.cancelled = True
+            call.wake.set()
+
+    async def finish_checks(self) -> None:
+        """Let calls that are being checked go on, and withdraw those that need a person."""
+        for call in self._calls.values():
+            call.wake.set()
+        await self._settle()
+
+    async def close(self) -> None:
+        for call in self._calls.values():
+            self._report(call.verdict, "The connection ended before the tool answered.")
+        self._calls.clear()
+        await self._settle()
+
+    async def _settle(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    def _report(self, verdict: Verdict | None, failure: str | None) -> None:
+        if verdict is not None and verdict._reporter:
+            self._spawn(_steps.arun(verdict._reporter(failure)))
+
+    async def _gate(self, call: Call) -> None:
+        try:
+            verdict = await self._check(call.request["params"])
+            if verdict.escalated and verdict.escalation_id:
+                verdict = await self._wait(call, verdict)
+            # Nothing is awaited between this test and the sending, so no cancellation fits there.
+            if verdict.allowed and not call.cancelled:
+                call.verdict = verdict
+                self._upstream.send(call.request)
+                return
+            self._report(verdict, "The call was cancelled before it started.")
+            reason = gating.explain(verdict)
+        except Exception as error:
+            cause = error if isinstance(error, CheckpointError) else repr(error)
+            reason = f"The tool did not run, because the call could not be checked. {cause}"
+        if self._calls.get(identifier := key(call.request["id"])) is call:
+            del self._calls[identifier]
+        if not call.cancelled:
+            self._write(messages.encode(messages.tool_error(call.request, reason)))
+
+    async def _check(self, params: Message) -> Verdict:
+        action, arguments = self._prefix + params["name"], params.get("arguments")
+        if arguments is not None and not isinstance(arguments, dict):
+            return await self._client.arefuse(action, "not_an_object")
+        if messages.has_lookalike_keys(arguments):
+            return await self._client.arefuse(action, "duplicate_keys")
+        # An approval holds for this server alone, and for whatever else the call carries.
+        rest = {name: value for name, value in params.items() if name not in ("_meta", "arguments")}
+        binding = fingerprint([self._upstream.identity, rest])
+        try:
+            return await self._client.acheck(action, arguments, False, binding=binding)
+        except PayloadError:
+            return await self._client.arefuse(action, "unusable_arguments")
+
+    async def _wait(self, call: Call, escalation: Verdict) -> Verdict:
+        call.waits_on = escalation.escalation_id
+        decision = asyncio.create_task(self._decision(escalation))
+        woken = asyncio.create_task(call.wake.wait())
+        while not (decision.done() or call.wake.is_set()):
+            self._tick(call, escalation)
+            await asyncio.wait(
+                (decision, woken), timeout=PROGRESS_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+        woken.cancel()
+        call.waits_on = None
+        if decision.done():
+            return decision.result()
+        decision.cancel()
+        call.cancelled = True
+        # Identical calls share one request, which stays while any of them waits.
+        if all(other.waits_on != escalation.escalation_id for other in self._calls.values()):
+            with suppress(CheckpointError):
+                await escalation.cancel_async("The MCP client no longer waits for this call.")
+        return escalation
+
+    async def _decision(self, escalation: Verdict) -> Verdict:
+        try:
+            return await escalation.wait_async(self._timeout)
+        except CheckpointStopped as stopped:
+            return stopped.verdict
+
+    def _tick(self, call: Call, escalation: Verdict) -> None:
+        if key(call.token) is None:
+            return
+        call.ticks += 1
+        text = f"Waiting for approval from {escalation.to or 'an approver'}: {escalation.url}"
+        params = {"progressToken": call.token, "progress": call.ticks - 1, "message": text}
+        notice = {"jsonrpc": "2.0", "method": messages.PROGRESS, "params": params}
+        self._write(messages.encode(notice))
+
+    def _continue_progress(self, line: bytes, token: Any) -> bytes:
+        """Progress must only ever rise, so the server's count goes on from where ours stopped."""
+        ticks = [c.ticks for c in self._calls.values() if c.ticks and key(c.token) == key(token)]
+        if ticks:
+            with suppress(ValueError, ArithmeticError):
+                notice = strict_json.loads(line)
+                params = notice["params"]
+                for name in ("progress", "total"):
+                    if isinstance(params.get(name), (int, strict_json.Number)):
+                        params[name] = float(params[name]) + ticks[0]
+                return messages.encode(notice)
+        return line
+
+
+def _failure(response: Message, result: Message) -> str | None:
+    # Never the server's own words, which may quote values that are masked.
+    if "error" in response or result.get("isError"):
+        return "The tool answered with an error."
+    if result.get("resultType") == "input_required":
+        return "The tool asked for more input."
+    return None
