@@ -23,3 +23,5 @@ export {
   ServerError,
 } from "./errors.js";
 export { Decimal, type JsonObject, type JsonValue, parseExact, stringifyExact } from "./json.js";
+export * from "./client/index.js";
+export { type GuardOptions, guard } from "./guard.js";

@@ -1,0 +1,66 @@
+/** A lock between processes. Node has no flock, so it is a file that only one can create. */
+
+import { randomBytes } from "node:crypto";
+import { readFile, rm, stat, writeFile } from "node:fs/promises";
+import { now, sleep } from "./time.js";
+import { codeOf } from "./transport.js";
+
+// A holder needs milliseconds. One that was only slow finds out in `confirm`, before it writes.
+const ABANDONED_SECONDS = 10;
+const PATIENCE_SECONDS = 25;
+
+export class FileLock {
+  readonly #path: string;
+  readonly #token = `${process.pid} ${randomBytes(8).toString("hex")}`;
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  async acquire(): Promise<void> {
+    const giveUp = now() + PATIENCE_SECONDS;
+    while (!(await create(this.#path, this.#token))) {
+      if (await abandoned(this.#path)) await this.#clear();
+      if (now() > giveUp) throw new Error(`another process holds ${this.#path}`);
+      await sleep(0.001 + Math.random() * 0.01);
+    }
+  }
+
+  async confirm(): Promise<void> {
+    if (!(await this.#ours())) throw new Error(`another process has taken over ${this.#path}`);
+  }
+
+  async release(): Promise<void> {
+    if (await this.#ours()) await rm(this.#path, { force: true });
+  }
+
+  async #ours(): Promise<boolean> {
+    return (await readFile(this.#path, "utf8").catch(() => "")) === this.#token;
+  }
+
+  /** Under a lock of its own, or a second process could remove the first one's new lock. */
+  async #clear(): Promise<void> {
+    const turn = `${this.#path}.clearing`;
+    if (await create(turn, this.#token)) {
+      if (await abandoned(this.#path)) await rm(this.#path, { force: true });
+      await rm(turn, { force: true });
+    } else if (await abandoned(turn)) {
+      await rm(turn, { force: true });
+    }
+  }
+}
+
+async function create(path: string, token: string): Promise<boolean> {
+  try {
+    await writeFile(path, token, { flag: "wx", mode: 0o600 });
+    return true;
+  } catch (error) {
+    if (codeOf(error) === "EEXIST") return false;
+    throw error;
+  }
+}
+
+async function abandoned(path: string): Promise<boolean> {
+  const state = await stat(path).catch(() => null);
+  return state !== null && Math.abs(Date.now() - state.mtimeMs) > ABANDONED_SECONDS * 1000;
+}

@@ -1,0 +1,179 @@
+/** A client's options, checked and completed from the environment. */
+
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve as absolute, dirname } from "node:path";
+import { inspect } from "node:util";
+import { ConfigurationError } from "../errors.js";
+import { isPlainObject } from "../json.js";
+import { typeName } from "./payloads.js";
+import { name } from "./request.js";
+import type { Verdict } from "./verdict.js";
+
+/** `true` allows, `false` stops, nothing leaves it open. A quorum needs the approvers' names. */
+export type HandlerAnswer = boolean | null | undefined | readonly string[] | ReadonlySet<string>;
+export type EscalationHandler =
+  ((verdict: Verdict) => HandlerAnswer | PromiseLike<HandlerAnswer>) | ((verdict: Verdict) => void);
+
+export interface Logger {
+  warn(message: string): void;
+}
+
+export interface Settings {
+  apiKey: string | null;
+  baseUrl: string | null;
+  agentId: string | null;
+  /** Check locally, whatever the environment says. */
+  local: boolean;
+  /** `false` lets calls through during an outage, and never after a refusal. */
+  failClosed: boolean;
+  escalationHandler: EscalationHandler | null;
+  onEscalate: "wait" | "return" | "raise" | null;
+  /** Seconds for a request, retries included. */
+  requestTimeout: number;
+  retries: number;
+  auditFile: string | null;
+  auditCapacity: number;
+  /** Gets the "waiting for approval" line and other warnings. Standard error by default. */
+  logger: Logger;
+}
+
+/** An option that is `undefined` has its default. */
+export type Options = { [Name in keyof Settings]?: Settings[Name] | undefined };
+
+export const DEFAULTS: Readonly<Settings> = {
+  apiKey: null,
+  baseUrl: null,
+  agentId: null,
+  local: false,
+  failClosed: true,
+  escalationHandler: null,
+  onEscalate: null,
+  requestTimeout: 10,
+  retries: 2,
+  auditFile: null,
+  auditCapacity: 10_000,
+  logger: { warn: (message) => console.warn(`checkpoint: ${message}`) },
+};
+
+const VISIBLE_ASCII = /^[!-~]+$/;
+
+export function resolve(options: Options): Settings {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const settings: Settings = { ...DEFAULTS, ...Object.fromEntries(given) };
+  checkKinds(settings);
+  resolveServer(settings);
+  settings.agentId ??= environment("CHECKPOINT_AGENT_ID");
+  try {
+    if (settings.agentId !== null) name("agentId", settings.agentId);
+  } catch (error) {
+    throw new ConfigurationError((error as Error).message);
+  }
+  const path = settings.auditFile || environment("CHECKPOINT_AUDIT_FILE");
+  settings.auditFile = path && absolute(path.replace(/^~(?=[\\/])/, homedir));
+  if (settings.auditFile && !isFolder(dirname(settings.auditFile))) {
+    throw new ConfigurationError(`The folder of auditFile, ${path}, does not exist.`);
+  }
+  return settings;
+}
+
+/** JavaScript ignores a misspelt option, which here could be the one that made a call safe. */
+export function requireKnown(options: unknown, known: readonly string[]): void {
+  if (!isPlainObject(options)) {
+    throw new ConfigurationError(
+      `The options must be an object, not of type ${typeName(options)}.`,
+    );
+  }
+  const bare = (text: string) => text.replaceAll("_", "").toLowerCase();
+  for (const option of Object.keys(options)) {
+    if (known.includes(option)) continue;
+    const near = known.find((each) => bare(each) === bare(option));
+    const hint = near ? `Did you mean ${near}?` : `The options are ${known.join(", ")}.`;
+    throw new ConfigurationError(`${option} is not an option. ${hint}`);
+  }
+}
+
+export function demand(option: string, value: unknown, holds: boolean, expected: string): void {
+  if (!holds) throw new ConfigurationError(`${option} must be ${expected}, not ${inspect(value)}.`);
+}
+
+export function optionalSeconds(option: string, value: unknown): void {
+  const holds = value === undefined || (typeof value === "number" && value >= 0);
+  demand(option, value, holds, "a number of seconds");
+}
+
+/** Strict, because null or "" from an unset variable must not open the gate. */
+export function optionalFlag(option: string, value: unknown): void {
+  demand(option, value, value === undefined || typeof value === "boolean", "true or false");
+}
+
+export function environment(variable: string): string | null {
+  return process.env[variable]?.trim() || null;
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+function checkKinds(settings: Settings): void {
+  const { escalationHandler, onEscalate, requestTimeout, retries, auditCapacity } = settings;
+  const need = (option: keyof Settings, holds: boolean, expected: string) =>
+    demand(option, settings[option], holds, expected);
+  optionalFlag("failClosed", settings.failClosed);
+  optionalFlag("local", settings.local);
+  const callable = escalationHandler === null || typeof escalationHandler === "function";
+  need("escalationHandler", callable, "a function");
+  const known = [null, "wait", "return", "raise"].includes(onEscalate);
+  need("onEscalate", known, "wait, return or raise");
+  need("requestTimeout", Number.isFinite(requestTimeout) && requestTimeout > 0, "seconds above 0");
+  need("retries", Number.isInteger(retries) && retries >= 0, "a whole number, 0 or more");
+  const capacity = Number.isInteger(auditCapacity) && auditCapacity > 0;
+  need("auditCapacity", capacity, "a whole number above 0");
+  need("auditFile", typeof (settings.auditFile ?? "") === "string", "a path");
+  need("logger", typeof settings.logger?.warn === "function", "an object with a warn method");
+}
+
+function resolveServer(settings: Settings): void {
+  if (settings.local) {
+    if (settings.baseUrl || settings.apiKey) {
+      throw new ConfigurationError("local: true cannot be combined with baseUrl or apiKey.");
+    }
+    return;
+  }
+  const url = settings.baseUrl || environment("CHECKPOINT_BASE_URL");
+  const key = settings.apiKey || environment("CHECKPOINT_API_KEY");
+  if (key && !url) {
+    throw new ConfigurationError(
+      "There is an API key but no server address. Set CHECKPOINT_BASE_URL or pass baseUrl, " +
+        "or remove the key to check locally.",
+    );
+  }
+  if (url && !key) {
+    throw new ConfigurationError(
+      "There is a server address but no API key. Set CHECKPOINT_API_KEY or pass apiKey, " +
+        "or remove the address to check locally.",
+    );
+  }
+  if (key && !(typeof key === "string" && VISIBLE_ASCII.test(key.trim()))) {
+    throw new ConfigurationError("The API key holds characters that no key has. Copy it again.");
+  }
+  settings.apiKey = key?.trim() ?? null;
+  settings.baseUrl = url && baseUrl(String(url).trim());
+}
+
+function baseUrl(text: string): string {
+  if (VISIBLE_ASCII.test(text) && /^https?:\/\/[^/]/i.test(text) && URL.canParse(text)) {
+    const url = new URL(text);
+    if (!(url.search || url.hash || url.username || url.password || url.port === "0")) {
+      return url.origin + url.pathname.replace(/\/+$/, "");
+    }
+  }
+  throw new ConfigurationError(
+    "baseUrl must look like https://checkpoint.example.com or http://127.0.0.1:8000, " +
+      "with no login and no query.",
+  );
+}
