@@ -25,3 +25,5 @@ export {
 export { Decimal, type JsonObject, type JsonValue, parseExact, stringifyExact } from "./json.js";
 export * from "./client/index.js";
 export { type GuardOptions, guard } from "./guard.js";
+export * from "./integrations/index.js";
+export * from "./llm/index.js";

@@ -1,0 +1,4 @@
+// One process, so that each framework is loaded once.
+import "./agents/loops.js";
+import "./agents/vercel-tools.js";
+import "./agents/langchain-tools.js";
