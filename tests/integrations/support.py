@@ -40,11 +40,12 @@ NO_TELEMETRY = {
 _projects, _results = {}, {}
 
 
-def scenario_tests(environment_name, file_name, hosted=True):
-    """One test for each test function of the file. `hosted=False` starts no server for it."""
-    path = SCENARIOS / file_name
+def scenario_tests(environment_name, *file_names, hosted=True):
+    """One test for each test function of the files. `hosted=False` starts no server for them."""
+    paths = tuple(SCENARIOS / name for name in file_names)
     names = [
         node.name
+        for path in paths
         for node in ast.parse(path.read_text()).body
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
         and node.name.startswith("test_")
@@ -52,10 +53,10 @@ def scenario_tests(environment_name, file_name, hosted=True):
 
     @pytest.mark.parametrize("scenario", names, ids=lambda name: name.removeprefix("test_"))
     def test(scenario, request):
-        if path not in _results:
+        if paths not in _results:
             project = _project(request.getfixturevalue("live")) if hosted else None
-            _results[path] = run_scenarios(environment_name, path, project)
-        reports, output = _results[path]
+            _results[paths] = run_scenarios(environment_name, paths, project)
+        reports, output = _results[paths]
         if scenario not in reports:
             pytest.fail(f"{scenario} did not run:\n{output}", pytrace=False)
         if reports[scenario]:
@@ -70,8 +71,9 @@ def _project(server):
     return _projects[server]
 
 
-def run_scenarios(environment_name, path, project=None):
+def run_scenarios(environment_name, paths, project=None):
     """Each scenario's failures (an empty list if it passed), and what the process printed."""
+    paths = [paths] if isinstance(paths, Path) else paths
     python = environment(environment_name).python
     setup = {"policy": POLICY}
     if project:
@@ -98,7 +100,7 @@ def run_scenarios(environment_name, path, project=None):
         inherited.pop("PYTHONDONTWRITEBYTECODE", None)
         try:
             done = subprocess.run(
-                [python, "-m", "pytest", "-q", "--tb=short", *options, path],
+                [python, "-m", "pytest", "-q", "--tb=short", *options, *paths],
                 cwd=home,
                 env=inherited | NO_TELEMETRY | variables,
                 stdin=subprocess.DEVNULL,

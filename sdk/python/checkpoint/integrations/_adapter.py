@@ -14,6 +14,7 @@ from inspect import Parameter
 from types import ModuleType
 from typing import Any
 
+from .._payloads import snapshot
 from .._request import name
 from .._settings import seconds
 from .._steps import Steps, arun, run
@@ -159,21 +160,38 @@ class ToolGate:
         function: Callable[..., Any],
         hidden: Collection[str] | Callable[[str, Any], bool] = (),
         refused: Callable[[Verdict], Any] = str,
+        *,
+        awaited: bool = False,
+        first_as: str | None = None,
     ) -> Callable[..., Any]:
         """A gated function of the same kind and signature.
 
-        `hidden` names the parameters that are extras, or tells them by name and value.
+        `hidden` names the parameters that are extras, or tells them by name and value. `awaited`
+        says that the caller awaits the function, whatever it looks like. `first_as` is the name
+        under which rules see the first parameter.
         """
-        signature = Arguments(function, None)
-        is_hidden = hidden if callable(hidden) else lambda key, _: key in hidden
+        signature = Arguments(function, None, bound=True)
+        defaults = {key: p.default for key, p in inspect.signature(function).parameters.items()}
+
+        def is_hidden(key: str, value: Any) -> bool:
+            if hidden(key, value) if callable(hidden) else key in hidden:
+                return True
+            # Such as a connection that the tool's author bound to it.
+            return key in defaults and value is defaults[key] and not is_data(value)
 
         def prepared(args: tuple[Any, ...], kwargs: Named) -> tuple[Any, ...]:
             named = signature.by_name(args, kwargs)
             extras = {key: value for key, value in named.items() if is_hidden(key, value)}
             shown = {key: value for key, value in named.items() if key not in extras}
+            own = {}
+            if first_as and shown and first_as not in shown:
+                own[first_as] = first = next(iter(shown))
+                shown = {first_as: shown.pop(first), **shown}
 
             def invoke(allowed: Named) -> Any:
-                new = {key: value for key, value in allowed.items() if value is not shown[key]}
+                new = {
+                    own.get(k, k): value for k, value in allowed.items() if value is not shown[k]
+                }
                 listed, keywords = signature.replaced(new, args, kwargs)
                 return function(*listed, **keywords)
 
@@ -185,7 +203,17 @@ class ToolGate:
         async def gated_coroutine(*args: Any, **kwargs: Any) -> Any:
             return await self.acall(*prepared(args, kwargs))
 
-        return functools.wraps(function)(gated_coroutine if is_async(function) else gated)
+        return functools.wraps(function)(
+            gated_coroutine if awaited or is_async(function) else gated
+        )
+
+
+def is_data(value: Any) -> bool:
+    try:
+        snapshot({"value": value})
+    except PayloadError:
+        return False
+    return True
 
 
 def is_async(function: Any) -> bool:

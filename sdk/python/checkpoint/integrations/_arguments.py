@@ -16,7 +16,9 @@ _BY_KEYWORD = (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
 
 
 class Arguments:
-    def __init__(self, function: Callable[..., Any], reshape: Callable[..., Any] | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], reshape: Callable[..., Any] | None, bound: bool = False
+    ) -> None:
         self._reshape = reshape
         self._reshape_signature: inspect.Signature | None = None
         try:
@@ -29,7 +31,7 @@ class Arguments:
             with suppress(ValueError):
                 self._reshape_signature = inspect.signature(reshape)
         first = next(iter(self._signature.parameters), None)
-        self._receiver = first if first in ("self", "cls") else None
+        self._receiver = first if first in ("self", "cls") and not bound else None
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Every argument under its own name, defaults included and `self` left out."""

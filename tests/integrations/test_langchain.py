@@ -1,0 +1,3 @@
+from tests.integrations.support import scenario_tests
+
+test_langchain = scenario_tests("frameworks", "langchain_tools.py", "langgraph_pauses.py")
