@@ -16,6 +16,7 @@ project_patterns: list[Any] = [
     path("accounts/tokens/<int:token_id>/revoke/", tokens.revoke, name="revoke_token"),
     path("p/<slug:slug>/", home.project_home, name="home"),
     path("p/<slug:slug>/connect/", connect.connect, name="connect"),
+    path("p/<slug:slug>/connect/arrival/", connect.arrival, name="connect_arrival"),
     path("p/<slug:slug>/connect/key/", connect.new_key, name="connect_key"),
     path("p/<slug:slug>/connect/sample/", connect.sample, name="sample"),
     *settings_urls.urlpatterns,

@@ -1,13 +1,17 @@
 """The page that takes a project from nothing to its first approval."""
 
+from checkpoint.entries import CHECK
 from django.conf import settings
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from checkpoint_site import onboarding
+from audit.records import Record
+from audit.selectors import matching, preview_page
+from checkpoint_site import onboarding, snippets
+from ledger.selectors import last_number
 from projects.errors import Refusal
 from projects.models import Project
 from projects.services import keys
@@ -15,26 +19,8 @@ from projects.web import ProjectRequest, project_page
 
 KEY_COOKIE = "checkpoint_new_key"
 KEY_COOKIE_SECONDS = 120
-
-PYTHON = """\
-import checkpoint as cp
-
-cp.configure(
-    base_url="{url}",
-    api_key="{key}",
-    agent_id="payment-agent",
-)
-
-# Waits for the approver. Raises if the action is stopped or denied.
-cp.check("transfer_funds", {{"amount": 80000, "recipient": "acct-42"}})
-print("Allowed: make the transfer here.")"""
-
-CURL = """\
-curl {url}/v1/check \\
-  -H "Authorization: Bearer {key}" \\
-  -H "Content-Type: application/json" \\
-  -d '{{"action": "transfer_funds", "agent_id": "payment-agent",
-       "payload": {{"amount": 80000, "recipient": "acct-42"}}}}'"""
+# How far back the page looks for an earlier check, so that it opens quickly on any log.
+RECENT_ENTRIES = 1000
 
 
 def to_connect_page(request: HttpRequest, project: Project, api_key: str) -> HttpResponse:
@@ -64,16 +50,38 @@ def connect(request: ProjectRequest) -> HttpResponse:
     secret = request.get_signed_cookie(
         KEY_COOKIE, None, salt=_salt(request, request.project), max_age=KEY_COOKIE_SECONDS
     )
-    values = {"url": settings.PUBLIC_URL, "key": secret or "YOUR_API_KEY"}
+    url, key = settings.PUBLIC_URL, secret or "YOUR_API_KEY"
+    last = last_number(request.project.chain_id)
     context = {
         "secret": secret,
-        "python": PYTHON.format(**values),
-        "curl": CURL.format(**values),
+        "variables": snippets.variables(url, key),
+        "offers": [(each, each.code(url, key)) for each in snippets.CATALOGUE],
+        "after": last,
+        "earlier": _check_after(request.project, max(last - RECENT_ENTRIES, 0), first=False),
     }
     response = render(request, "onboarding/connect.html", context)
     if KEY_COOKIE in request.COOKIES:
         response.delete_cookie(KEY_COOKIE, path=request.path, samesite="Strict")
     return response
+
+
+@require_safe
+@project_page()
+def arrival(request: ProjectRequest) -> HttpResponse:
+    """The first check since the page was opened, or nothing yet."""
+    after = request.GET.get("after", "")
+    if not (after.isascii() and after.isdigit() and len(after) < 19):
+        return HttpResponseBadRequest("after must be an entry's number.")
+    check = _check_after(request.project, int(after), first=True)
+    if check is None:
+        return HttpResponse(status=204)
+    return render(request, "onboarding/arrival.html", {"check": check})
+
+
+def _check_after(project: Project, number: int, *, first: bool) -> Record | None:
+    checks = matching(project.chain_id, kind=CHECK, after=number)
+    found = preview_page(checks.exclude(agent=onboarding.SAMPLE_AGENT), 1, ascending=first)
+    return next(iter(found.records), None)
 
 
 @require_POST
