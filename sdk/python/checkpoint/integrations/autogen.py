@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import typing
 from collections.abc import Callable
@@ -64,21 +65,27 @@ def register_autogen(
     gate = ToolGate(
         name, action, payload_from, raise_on_stop, wait, timeout, client, context, on_behalf_of
     )
-    # ag2 converts and injects arguments around the function, so a gate here sees the final ones.
-    gated: Any = gate.wrap(function, _injected(function), refused=lambda verdict: verdict)
-    _detach_annotations(gated)
-    gated.__name__ = name
-    gated.__doc__ = description or function.__doc__
-    tool = tools.Tool(
-        name=name,
-        description=gated.__doc__ or "",
-        func_or_tool=gated,
-        parameters_json_schema=schema,
-    )
+
+    def build(for_groups: bool) -> tuple[Any, Any]:
+        # ag2 converts and injects arguments around the function, so the gate sees the final ones.
+        hidden = _injected(function, for_groups)
+        gated: Any = gate.wrap(function, hidden, refused=lambda verdict: verdict)
+        _detach_annotations(gated)
+        gated.__name__, gated.__doc__ = name, description or function.__doc__
+        return gated, tools.Tool(
+            name=name,
+            description=gated.__doc__ or "",
+            func_or_tool=gated,
+            parameters_json_schema=schema,
+        )
+
+    # A group chat runs the agent's copy, and injects ContextVariables. The executor's copy gets
+    # them from the model, like any other argument.
+    (gated, tool), (_, executed) = build(for_groups=True), build(for_groups=False)
     if agent is not None:
         tool.register_for_llm(agent)
     if (runner := agent if executor is None else executor) is not None:
-        tool.register_for_execution(runner)
+        executed.register_for_execution(runner)
     return tool if is_tool else gated
 
 
@@ -95,21 +102,32 @@ def _function_of(tool: Any) -> Callable[..., Any]:
     return typing.cast(Callable[..., Any], function)
 
 
-def _injected(function: Callable[..., Any]) -> Callable[[str, Any], bool]:
+def _injected(function: Callable[..., Any], for_groups: bool) -> Callable[[str, Any], bool]:
     """Tells the arguments that ag2 supplies from those that the model writes."""
     depends = framework("autogen.fast_depends.dependencies.model", _CLASSIC).Depends
-    contexts = (
-        framework("autogen.tools", _CLASSIC).BaseContext,
-        framework("autogen.agentchat.group", _CLASSIC).ContextVariables,
-    )
+    context = framework("autogen.tools", _CLASSIC).BaseContext
+    variables = framework("autogen.agentchat.group", _CLASSIC).ContextVariables
     hints = typing.get_type_hints(function, include_extras=True)
-    names = {
+    parameters = inspect.signature(function).parameters
+    dependencies = {
         name
-        for name, parameter in inspect.signature(function).parameters.items()
+        for name, parameter in parameters.items()
         for mark in (parameter.default, *getattr(hints.get(name), "__metadata__", ()))
         if isinstance(mark, depends)
     }
-    return lambda name, value: name in names or isinstance(value, contexts)
+
+    def is_injected(name: str, value: Any) -> bool:
+        if name in dependencies:
+            return True
+        if isinstance(value, variables):
+            return for_groups and name == "context_variables"
+        if not isinstance(value, context):
+            return False
+        # ag2 leaves a context out of the schema, yet builds one from the model's JSON if it can.
+        from_json = hasattr(value, "model_dump") or dataclasses.is_dataclass(value)
+        return not from_json or (name in parameters and value == parameters[name].default)
+
+    return is_injected
 
 
 def _detach_annotations(gated: Any) -> None:
