@@ -1,22 +1,17 @@
 """The TypeScript client beside its peers: the real server, the Python SDK and its own manual."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import checkpoint as cp
 import pytest
 
-from tests.support.live import ROOT
-
-SDK = ROOT / "sdk" / "typescript"
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("node") and (SDK / "node_modules" / "tsx").exists()),
-    reason="needs Node 20 or later, and `npm ci` in sdk/typescript",
-)
+from tests.support.environments import ROOT
+from tests.typescript.toolchain import SDK, attempt, require_node
 
 POLICY = {
     "rules": [
@@ -28,9 +23,8 @@ LIVE_CASES = re.findall(r'^test\("(.+?)"', (SDK / "test/client/live.ts").read_te
 
 
 def node(script, **variables):
-    env = {k: v for k, v in os.environ.items() if not k.startswith("CHECKPOINT_")} | variables
-    command = ["node", "--import", "tsx", "--test-reporter=tap", str(script)]
-    return subprocess.run(command, cwd=SDK, env=env, capture_output=True, text=True, timeout=180)
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    return attempt("env", *settings, "node", "--import", "tsx", "--test-reporter=tap", script)
 
 
 def output_of(script, **variables):
@@ -40,7 +34,9 @@ def output_of(script, **variables):
 
 
 @pytest.fixture(scope="module")
-def live_report(live):
+def live_report(request):
+    require_node()
+    live = request.getfixturevalue("live")
     project = live.bootstrap(POLICY)
     where = {"baseUrl": live.url, "apiKey": project.api_key, "project": project.slug}
     done = node("test/client/live.ts", LIVE=json.dumps(where | {"token": project.token("cfo")}))
@@ -74,6 +70,16 @@ def test_each_sdk_verifies_and_continues_the_others_log(tmp_path):
     (entry,) = begun.entries()
     assert begun.verify()
     assert (entry["payload"], entry["notes"]) == (payload | {"amount": 30}, {"context": "why"})
+
+
+def test_node_processes_share_one_file_and_one_cap(tmp_path):
+    require_node()
+    path = tmp_path / "audit.jsonl"
+    with ThreadPoolExecutor(3) as pool:
+        runs = [pool.submit(output_of, "test/client/spender.ts", AUDIT_FILE=path) for _ in range(3)]
+    assert sum(int(run.result()) for run in runs) == 70
+    integrity = cp.Client(local=True, audit_file=path).audit_log.verify()
+    assert (integrity.ok, integrity.entries) == (True, 120)
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl command")

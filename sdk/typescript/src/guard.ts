@@ -1,6 +1,6 @@
 /** The wrapper that checks each call of a function before it runs. */
 
-import { type Client, GATE } from "./client/client.js";
+import { Client, GATE } from "./client/client.js";
 import { edited, Unfit } from "./client/edits.js";
 import { fingerprint } from "./client/fingerprint.js";
 import { decide } from "./client/gate.js";
@@ -75,7 +75,8 @@ export function guard(
   demand("What guard wraps", fn, typeof fn === "function", "a function");
   requireKnown(given, OPTIONS);
   const options = { ...given };
-  const { payloadFrom } = options;
+  const { payloadFrom, client = defaultClient } = options;
+  demand("client", typeName(client), client instanceof Client, "a Checkpoint Client");
   const callable = payloadFrom === undefined || typeof payloadFrom === "function";
   demand("payloadFrom", payloadFrom, callable, "a function that returns the payload");
   optionalFlag("raiseOnStop", options.raiseOnStop);

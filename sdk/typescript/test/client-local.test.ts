@@ -182,6 +182,9 @@ test("a wrong option is refused and changes nothing", async () => {
   for (const [options, message] of cases) {
     assert.throws(() => client.configure(options), { name: "ConfigurationError", message });
   }
-  assert.equal((await client.check("any")).agentId, "bot");
+  const verdict = await client.check("any");
+  assert.equal(verdict.agentId, "bot");
+  await assert.rejects(verdict.wait({ timeoutMs: 5 } as any), /not an option/);
+  await assert.rejects(client.check("any", {}, { signal: new AbortController() as any }), /Signal/);
   await assert.rejects(client.check("drop", {}, { raiseOnStop: 0 as any }), cp.ConfigurationError);
 });

@@ -5,6 +5,7 @@ import { askHandler } from "./handler.js";
 import { HostedCheck, type Surroundings } from "./hosted.js";
 import { LocalCheck, type Published } from "./local.js";
 import type { Request } from "./request.js";
+import { optionalSignal } from "./settings.js";
 import type { Verdict } from "./verdict.js";
 
 /** A client as configured at one moment. A check keeps the gate that it started with. */
@@ -21,6 +22,7 @@ export interface Course {
 }
 
 export function decide(gate: Gate, request: Request, course: Course): Promise<Verdict> {
+  optionalSignal(course.signal);
   course.signal?.throwIfAborted();
   return gate.api ? askServer(gate, gate.api, request, course) : askPolicy(gate, request, course);
 }

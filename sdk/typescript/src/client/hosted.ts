@@ -8,7 +8,7 @@ import { fingerprint } from "./fingerprint.js";
 import { LocalCheck } from "./local.js";
 import type { LocalLog } from "./log.js";
 import { body, payloadOf, type Request } from "./request.js";
-import { optionalSeconds, type Settings } from "./settings.js";
+import type { Settings } from "./settings.js";
 import { now, sleep } from "./time.js";
 import { links, type Outcome, Verdict, type VerdictFields, type WaitOptions } from "./verdict.js";
 
@@ -95,7 +95,6 @@ export class HostedCheck {
 
   /** Return the final verdict, or the escalation again if the time runs out. */
   async wait({ timeout = DEFAULT_WAIT, signal }: WaitOptions): Promise<Verdict> {
-    optionalSeconds("timeout", timeout);
     const deadline = now() + timeout;
     let announced: unknown;
     for (;;) {

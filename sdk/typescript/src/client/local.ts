@@ -37,12 +37,17 @@ export class LocalCheck {
   }
 
   /** Log what the escalation handler said about an escalation from the policy of `version`. */
-  settle(escalation: Verdict, ruling: Ruling, version: number, now: Published): Promise<Verdict> {
+  settle(
+    escalation: Verdict,
+    ruling: Ruling,
+    version: number,
+    current: Published,
+  ): Promise<Verdict> {
     const { rule, logId: escalationId } = escalation;
     return this.#logged(async (held) => {
-      if (ruling.verdict === "allow" && now.policy.limits.length) {
+      if (ruling.verdict === "allow" && current.policy.limits.length) {
         // Other calls may have used up a cap while the handler was thinking.
-        const again = await this.#evaluate(held, now);
+        const again = await this.#evaluate(held, current);
         if (again.verdict === "stop") return { ...again, escalationId };
       }
       return { ...ruling, actor: "handler", rule, escalationId, version };

@@ -107,6 +107,11 @@ export function optionalFlag(option: string, value: unknown): void {
   demand(option, value, value === undefined || typeof value === "boolean", "true or false");
 }
 
+export function optionalSignal(value: AbortSignal | undefined): void {
+  const holds = value === undefined || typeof value?.throwIfAborted === "function";
+  demand("signal", value, holds, "an AbortSignal");
+}
+
 export function environment(variable: string): string | null {
   return process.env[variable]?.trim() || null;
 }

@@ -1,6 +1,7 @@
 /** The answer to a check. */
 
 import { CheckpointError, CheckpointEscalated, CheckpointStopped } from "../errors.js";
+import { optionalSeconds, optionalSignal, requireKnown } from "./settings.js";
 
 export type Outcome = "allow" | "stop" | "escalate";
 /** A checked payload in plain values. A number that a double would change is a bigint or Decimal. */
@@ -109,6 +110,9 @@ export class Verdict {
     unread.delete(this);
     const wait = links.get(this)?.wait;
     const given = typeof options === "object" ? options : { timeout: options };
+    requireKnown(given, ["timeout", "signal"]);
+    optionalSeconds("timeout", given.timeout);
+    optionalSignal(given.signal);
     return requireAllow(wait ? await wait(given) : this);
   }
 
