@@ -166,6 +166,29 @@ class Generator(random.Random):
         rule = {"action": "*", "when": self.condition(), "verdict": "stop"}
         return [self.stage([rule], self.payload, 6)]
 
+    def pairs(self, when, make):
+        """Two values of one type, so that most calls get past the type checks."""
+        rule = {"action": "*", "when": when, "verdict": "stop"}
+        return [self.stage([rule], lambda: f'{{"a":{make()},"b":{make()}}}', 40)]
+
+    def texts(self):
+        def joined():
+            pieces = ["😀", "\uffff", "\ud83d", "\ude00", "a", "*", "?", self.choice(TEXTS)]
+            return json.dumps("".join(self.several(lambda: self.choice(pieces))))
+
+        when = self.choice(
+            ["a < b", "a >= b", "a in b", "len(a) < len(b)", "len(trim(a)) == len(a)"]
+            + ["like(a, b)", "starts_with(a, b)", "ends_with(a, b)", "lower(a) < b"]
+            + ["len(upper(a)) > len(a)", "lower(upper(a)) == lower(a)"]
+        )
+        return self.pairs(when, joined)
+
+    def numbers(self):
+        left = self.choice(["a", "a", "a", "a + b", "a - b", "a * b", "a / b", "a / b * b"])
+        right = self.choice(["a", "b", self.number(), self.number()])
+        when = f"{left} {self.choice(['<', '<=', '==', '>'])} {right}"
+        return self.pairs(when, lambda: self.choice(["{}", "{}", '"{}"']).format(self.number()))
+
     def mistakes(self):
         return [self.stage([self.rule(self.mistyped())], self.payload, 1)]
 

@@ -14,7 +14,15 @@ from tests.typescript.generated import Generator
 from tests.typescript.toolchain import run_typescript
 
 SEED = int(os.environ.get("TEST_SEED", "1"))
-CASES = {"conditions": 2500, "mistakes": 1500, "rule_keys": 1000, "rule_order": 300, "limits": 100}
+CASES = {
+    "conditions": 2000,
+    "texts": 100,
+    "numbers": 150,
+    "mistakes": 1500,
+    "rule_keys": 1000,
+    "rule_order": 300,
+    "limits": 100,
+}
 FIELDS = ("verdict", "index", "label", "to", "reason", "undecidable", "quorum")
 FALLBACK = ("expires_seconds", "fallback_to", "fallback_seconds")
 
@@ -61,7 +69,7 @@ def test_both_engines_give_the_same_verdicts_reasons_and_errors(results, kind):
         assert typescript == python, case
 
 
-@pytest.mark.parametrize("kind", ["conditions", "limits"])
+@pytest.mark.parametrize("kind", ["conditions", "numbers", "limits"])
 def test_the_generated_calls_reach_true_false_and_undecidable(results, kind):
     decisions = [each for _, python, _ in results[kind] for each in python if type(each) is list]
     outcomes = Counter("undecidable" if each[5] else each[1] is not None for each in decisions)

@@ -1,3 +1,4 @@
+export * from "./client/index.js";
 export {
   type Decision,
   type EvaluateOptions,
@@ -22,8 +23,7 @@ export {
   Problem,
   ServerError,
 } from "./errors.js";
-export { Decimal, type JsonObject, type JsonValue, parseExact, stringifyExact } from "./json.js";
-export * from "./client/index.js";
 export { type GuardOptions, guard } from "./guard.js";
 export * from "./integrations/index.js";
+export { Decimal, type JsonObject, type JsonValue, parseExact, stringifyExact } from "./json.js";
 export * from "./llm/index.js";
