@@ -138,3 +138,11 @@ def test_any_json_payload_is_logged_as_given(payload):
     client.check("a", payload)
     assert json.dumps(client.audit_log.entries()[0]["payload"]) == json.dumps(payload)
     assert client.audit_log.verify()
+
+
+def test_a_duration_and_a_url_are_values_that_rules_can_read():
+    import datetime
+
+    pydantic = pytest.importorskip("pydantic")
+    payload = {"for": datetime.timedelta(minutes=2), "to": pydantic.HttpUrl("https://a.example/x")}
+    assert cp.check("fetch", payload).payload == {"for": 120, "to": "https://a.example/x"}

@@ -165,7 +165,9 @@ def simplify(value: Any) -> Any:
         return int(value)
     if isinstance(value, (datetime.date, datetime.time)):
         return value.isoformat()
-    if isinstance(value, (UUID, PurePath)):
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, (UUID, PurePath)) or _is_url(value):
         return str(value)
     if isinstance(value, Mapping):
         return dict(value.items())
@@ -180,6 +182,10 @@ def simplify(value: Any) -> Any:
     raise Unsupported(
         f"is of type {type(value).__name__}, which has no JSON form. Convert it or leave it out."
     )
+
+
+def _is_url(value: Any) -> bool:
+    return type(value).__module__.startswith("pydantic") and hasattr(value, "unicode_string")
 
 
 def _is_model(value: Any) -> bool:
