@@ -81,7 +81,10 @@ CATALOGUE = (
     Integration("pydantic-ai", FRAMEWORK, "Pydantic AI", _WRAP),
     Integration("autogen-agentchat", FRAMEWORK, "AutoGen AgentChat", _WRAP),
     Integration("autogen", FRAMEWORK, "AutoGen classic", "Register each tool through Checkpoint."),
+    Integration("vercel-ai", FRAMEWORK, "Vercel AI SDK", _WRAP, "TypeScript", NPM),
+    Integration("langchain-js", FRAMEWORK, "LangChain.js", _WRAP, "TypeScript", NPM),
     Integration("openai", MODEL, "OpenAI", _LOOP),
     Integration("anthropic", MODEL, "Anthropic", _LOOP),
     Integration("gemini", MODEL, "Gemini", _LOOP),
+    Integration("typescript-tool-calls", MODEL, "From TypeScript", _LOOP, "TypeScript", NPM),
 )

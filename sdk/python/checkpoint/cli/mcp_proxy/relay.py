@@ -83,7 +83,7 @@ class Relay:
         if call and call.verdict is not None:
             del self._calls[key(call.request["id"])]
             if "task" not in (result := part(message, "result")):  # A task has only begun.
-                self._report(call.verdict, _failure(message, result))
+                self._report(call.verdict, _failure(part(message), result))
         elif part(message).get("method") == messages.PROGRESS:
             line = self._continue_progress(line, part(message, "params").get("progressToken"))
         self._write(line)
