@@ -2,3 +2,5 @@
 import "./agents/loops.js";
 import "./agents/vercel-tools.js";
 import "./agents/langchain-tools.js";
+import "./agents/hosted.js";
+import "./agents/docs.js";

@@ -179,3 +179,11 @@ test("toolResult takes whatever a tool returned, and needs it when the call is a
 test("wait gives a local escalation back as it is", async () => {
   assert.ok((await (await checkOne("transfer_funds", { amount: 80_000 })).wait(1)).escalated);
 });
+
+test("an MCP approval needs no output, and a null output never hides a stop's reason", async () => {
+  const request = { type: "mcp_approval_request", id: "a", name: "lookup", arguments: "{}" };
+  const [allowed] = await checkOpenAIToolCalls(request, { client: newClient() });
+  assert.equal(allowed!.toolResult().approve, true);
+  const stopped = await checkOne("export_records", { pii_rows: 45_000 });
+  assert.equal(stopped.toolResult(null).content, stopped.message);
+});

@@ -72,12 +72,12 @@ export class CheckedCall {
   ): Result {
     const [output, options] = given;
     // Counted, because a tool that returns nothing has the output `undefined`.
-    if (this.allowed && given.length === 0) {
+    if (this.allowed && given.length === 0 && !this.#proposal.runsElsewhere) {
       throw new ConfigurationError(
         `${this.name} is allowed: run it, and pass its output to toolResult.`,
       );
     }
-    const shown = output === undefined && !this.allowed ? this.message : output;
+    const shown = output == null && !this.allowed ? this.message : output;
     const isError = !this.allowed || Boolean(options?.isError);
     return this.#proposal.answer(this.#proposal, shown, isError) as Result;
   }

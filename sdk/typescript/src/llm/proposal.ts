@@ -21,6 +21,8 @@ export interface Proposal {
   /** Whether text in `args` is JSON that is still to be read. */
   encoded?: boolean;
   namespace?: string | null;
+  /** The provider runs it once it is approved, so the caller has no output to give. */
+  runsElsewhere?: boolean;
   choice?: number;
   problem?: MalformedCode;
 }

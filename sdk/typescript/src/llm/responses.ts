@@ -69,7 +69,8 @@ function callIn(raw: unknown, found: Fields, kind: string): Proposal | null {
   if (kind === "custom_tool_call") return { ...named, args: freeText(found) };
   if (kind === "mcp_approval_request") {
     const namespace = word(found.server_label);
-    return { ...named, id: word(found.id), namespace, args: found.arguments, answer: approval };
+    const request = { ...named, id: word(found.id), namespace, args: found.arguments };
+    return { ...request, answer: approval, runsElsewhere: true };
   }
   const builtIn = { ...base, name: kind.replace(/_call$/, "") };
   const holder = BUILT_IN.get(kind);

@@ -77,7 +77,6 @@ export function paymentAgent(framework: string, options: ToolOptions) {
   const ran: Transfer[] = [];
   const agent = FRAMEWORKS[framework]!(async (input) => {
     ran.push(input);
-    if (input.recipient === "closed") throw new RangeError("The account is closed.");
     return `Sent ${input.amount}.`;
   }, options);
   const pay = async (amount: number, recipient = "acme", signal?: AbortSignal) =>
