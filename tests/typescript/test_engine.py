@@ -1,16 +1,21 @@
-"""The TypeScript engine's own tests, and the check that keeps it apart from the client."""
+"""The SDK's node:test files, and the check that keeps the engine apart from the client."""
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.typescript.toolchain import SDK, attempt, require_node, run_typescript
 
+# Every file runs, here unless a neighbour names it because it needs some set-up.
+WRAPPERS = "".join(each.read_text() for each in Path(__file__).parent.glob("*.py"))
+SUITES = sorted(each.name for each in SDK.glob("test/*.test.ts") if each.name not in WRAPPERS)
 
-@pytest.mark.parametrize("name", ["conformance", "engine", "json"])
+
+@pytest.mark.parametrize("name", SUITES)
 def test_node_suite_passes(name):
-    printed = run_typescript(f"test/{name}.test.ts")
+    printed = run_typescript(f"test/{name}")
     assert re.search(r"\bpass [1-9]", printed), printed
 
 
