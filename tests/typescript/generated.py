@@ -32,7 +32,7 @@ ODD_VALUES = {
     "reason": ["Two\nlines", " ", "\ud800", "r" * 1001],
     "expires": ["30m", " 2H ", "0s", "91d", "1.5h", "9" * 13 + "s", "1\u017f", "1h\n", 5],
     "summary": ["Pay {a} {{b}}", "{ a[0].b }", "{a", "}", "{a + 1}", "{}", "{$payload}", "{(a)}"],
-    "quorum": [2, 2.0, "2", " 3 ", 2.5, 0, 21, True, "two", 10**30],
+    "quorum": [2, 2.0, "2", "\x1c2", " 3 ", 2.5, 0, 21, True, "two", 10**30],
     "fallback": [
         {"to": " ceo", "after": "15m "},
         {"to": "ceo", "after": "24h"},

@@ -198,8 +198,9 @@ def _plain(value: Any) -> Any:
 
 
 def _whole(value: object) -> int | None:
-    if isinstance(value, str) and value.isascii() and value.strip().isdigit() and len(value) < 9:
-        return int(value)
+    if isinstance(value, str) and value.isascii() and len(value) < 9:
+        # str.strip() also removes separators such as U+001C, which int() refuses.
+        return int(value) if value.strip(" \t\n\v\f\r").isdigit() else None
     if isinstance(value, float) and value.is_integer():  # JavaScript cannot tell 2.0 from 2.
         return int(value)
     return value if type(value) is int else None
