@@ -27,6 +27,7 @@ USE_I18N = False
 INSTALLED_APPS = [
     "checkpoint_site",
     "gate",
+    "billing",
     "audit",
     "audit.overview",
     "audit.retention",
