@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
+from checkpoint_site import billing_settings
 from checkpoint_site import environment as env
 
 REDIS_URL = env.text("REDIS_URL")
@@ -195,6 +196,9 @@ DEFAULT_FROM_EMAIL = env.text(
 )
 
 SLACK_API_URL = env.text("CHECKPOINT_SLACK_API_URL", "https://slack.com/api/").rstrip("/") + "/"
+
+# None unless a token is configured, and then everything is unlocked.
+BILLING = billing_settings.read()
 
 # Hosts and ranges that webhooks may reach although they are not public.
 OUTBOUND_ALLOW = env.words("CHECKPOINT_OUTBOUND_ALLOW")

@@ -22,6 +22,9 @@ class Chain(models.Model):
     time_us = models.BigIntegerField(default=0)
     # The hash of the last entry that changed configuration. Caches are valid while it stands.
     revision = models.CharField(max_length=64, default=entries.GENESIS)
+    # A count for the chain's owner, and the period it is of. Here it costs no statement of its own.
+    tally_period = models.IntegerField(null=True)
+    tally = models.BigIntegerField(null=True)
 
 
 class Entry(models.Model):

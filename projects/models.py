@@ -60,6 +60,28 @@ class Project(models.Model):
         return self.slug
 
 
+class Subscription(models.Model):
+    """The tier that was last paid for or granted. `tiers.standing` says what it is worth now."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    tier = models.CharField(max_length=16)
+    until = models.DateTimeField(null=True)
+
+    objects = scoped()
+
+
+class UsageWarning(models.Model):
+    """The admins were told about this limit, so they are not told again."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    about = models.CharField(max_length=64)
+
+    objects = scoped()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("project", "about", name="one_usage_warning")]
+
+
 class Role(models.TextChoices):
     ADMIN = "admin"
     APPROVER = "approver"
