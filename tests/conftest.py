@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.billing import billing_on  # noqa: F401
 from tests.support.browser import chromium, new_page  # noqa: F401
+from tests.support.chain import chain, new_account  # noqa: F401
 from tests.support.fixtures import acme, in_process, live, rival, scaled  # noqa: F401
 
 

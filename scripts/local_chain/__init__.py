@@ -1,0 +1,1 @@
+"""A chain on this machine with a test token, for trying a purchase and for the tests."""
