@@ -100,6 +100,8 @@ _SENTENCES = {
     "content.erased": ["{who} erased the content of entries: {count} in all"],
     "retention.changed": ["{who} changed how long payloads are kept"],
     "retention.ordered": ["{who} ordered payloads from before {before} erased"],
+    "wallet.linked": ["{who} linked the wallet {address}"],
+    "wallet.unlinked": ["{who} unlinked the wallet {address}"],
     "siem.connected": ["{who} set the log to be delivered to {origin}"],
     "siem.disconnected": ["{who} stopped delivering the log to {origin}"],
     "siem.tested": ["{who} sent a test to {origin}"],
