@@ -1,6 +1,7 @@
 """A request's own page, and what people do to it."""
 
 import re
+import time
 from typing import Any
 
 from django.http import HttpResponse
@@ -9,6 +10,7 @@ from django.views.decorators.http import require_http_methods
 
 from escalations import card_diffs, card_editing, card_history, edits, services
 from escalations.cards import Card, card_for
+from escalations.transitions import AGENT_FIRST_SECONDS
 from projects.errors import Conflict, Forbidden, Invalid
 from projects.selectors import approver_groups
 from projects.web import ProjectRequest, project_page
@@ -33,6 +35,8 @@ def detail(request: ProjectRequest, escalation_id: str) -> HttpResponse:
         else:
             if not request.htmx:
                 return redirect("escalations:detail", request.project.slug, escalation_id)
+            if decision == "approve":
+                time.sleep(AGENT_FIRST_SECONDS)
     card = context["card"] = card_for(request.membership, escalation_id)
     if request.htmx:
         return render(request, "escalations/card.html", context, status=status)

@@ -18,6 +18,7 @@ from channels.layers import get_channel_layer
 from django_scopes import scope
 
 from escalations import audience, counts, plain
+from escalations.transitions import AGENT_FIRST_SECONDS
 from ledger import sql
 from notifications.live import project_group
 from projects.models import Project
@@ -103,7 +104,11 @@ class Feed:
                 await asyncio.sleep(1)
 
     async def _receive(self) -> None:
-        self._work.put_nowait(await self._layer.receive(self._channel))
+        event = await self._layer.receive(self._channel)
+        if event["topic"] == "escalation.changed":
+            asyncio.get_running_loop().call_later(AGENT_FIRST_SECONDS, self._work.put_nowait, event)
+        else:
+            self._work.put_nowait(event)
 
     async def _tell_concerned(self) -> None:
         batch = [await self._work.get()]
