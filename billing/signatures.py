@@ -25,7 +25,7 @@ def verify(address: str, message: str, signature: str) -> None:
 
     raw = _parse(signature)
     digest = bytes(defunct_hash_message(text=message))
-    if _signer(digest, raw) != address and not _contract_accepts(address, digest, raw):
+    if _signer(digest, raw) != address and not contract_accepts(address, digest, raw):
         raise _not_theirs()
 
 
@@ -65,7 +65,7 @@ def _signer(digest: bytes, raw: bytes) -> str | None:
     return str(key.to_address())
 
 
-def _contract_accepts(address: str, digest: bytes, raw: bytes) -> bool:
+def contract_accepts(address: str, digest: bytes, raw: bytes) -> bool:
     from eth_abi.abi import decode, encode
     from eth_abi.exceptions import DecodingError
 

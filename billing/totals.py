@@ -1,0 +1,174 @@
+"""The public totals. A task reads them from the chain; a page only reads what it stored.
+
+They count the token's own events since it was deployed, so anyone can work them out again.
+"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from billing import node
+from billing.models import Cursor
+
+MAX_SPAN = 10_000
+RANGES_A_RUN = 20
+# The worker also sends mail, so a long history is read a little at a time.
+SECONDS_A_RUN = 3
+
+
+@dataclass(frozen=True)
+class Totals:
+    """In base units, as of `block`. Until `complete`, they cover only part of the history."""
+
+    paid: int = 0
+    burned: int = 0
+    awaiting_burn: int = 0
+    block: int | None = None
+    complete: bool = False
+    # The part of `burned` that went to 0x…dEaD: gone for good, though still in the supply.
+    dead: int = 0
+    read_at: datetime | None = None
+
+
+def totals() -> Totals:
+    cursor = Cursor.objects.filter(**_key()).first() if settings.BILLING else None
+    if cursor is None or "sums" not in cursor.data:
+        return Totals()
+    sums = _sums(cursor)
+    return Totals(
+        paid=sums["paid"],
+        burned=sums["burned"],
+        awaiting_burn=sums["awaiting_burn"],
+        block=cursor.block,
+        complete=cursor.data["complete"],
+        dead=sums["dead"],
+        read_at=cursor.updated_at,
+    )
+
+
+def refresh() -> None:
+    """Read on towards the safe block. If the node fails, the next run goes on from there."""
+    if settings.BILLING is None:
+        return
+    try:
+        _catch_up(node.connect())
+    except node.NodeUnavailable:
+        return
+
+
+def transfers_to_sinks(chain: node.Node, first: int, last: int) -> list[tuple[str, str, int]]:
+    """Sender, receiver and amount of what was burned or sent to the treasury, in order."""
+    billing = node.configured()
+    sinks = [node.ZERO, node.DEAD, *filter(None, [billing.treasury])]
+    query = {
+        "address": billing.token,
+        "fromBlock": hex(first),
+        "toBlock": hex(last),
+        "topics": [node.TRANSFER_TOPIC, None, ["0x" + node.word(sink) for sink in sinks]],
+    }
+    logs = chain.request("eth_getLogs", query)
+    found = {}
+    with node.parsing():
+        for log in logs:
+            topics = [topic.lower() for topic in log["topics"]]
+            # ERC-721's event has the same first topic, and a fourth.
+            if log["address"].lower() != billing.token or len(topics) != 3 or log.get("removed"):
+                continue
+            place = int(log["blockNumber"], 16), int(log["logIndex"], 16)
+            sender, receiver = ("0x" + topic[-40:] for topic in topics[1:])
+            if topics[0] == node.TRANSFER_TOPIC and receiver in sinks and first <= place[0] <= last:
+                found[place] = sender, receiver, int(log["data"], 16)
+    return [found[place] for place in sorted(found)]
+
+
+def _catch_up(chain: node.Node) -> None:
+    deadline = time.monotonic() + SECONDS_A_RUN
+    safe = chain.block("safe").number
+    cursor, _ = Cursor.objects.get_or_create(**_key(), defaults={"block": -1})
+    # Even a safe block can be replaced, if Ethereum itself reorganises. Then count again.
+    replaced = "hash" in cursor.data and chain.block(cursor.block).hash != cursor.data["hash"]
+    if replaced and not _save(cursor, -1, {}):
+        return
+    if "span" not in cursor.data and not _skip_to_deployment(chain, cursor, safe, deadline):
+        return
+    for _ in range(RANGES_A_RUN):
+        if cursor.block >= safe or not _read_range(chain, cursor, safe):
+            return
+        if time.monotonic() > deadline:
+            return
+
+
+def _skip_to_deployment(chain: node.Node, cursor: Cursor, safe: int, deadline: float) -> bool:
+    """Bisect for the last block without the token: Base has tens of millions before it."""
+    token, high = node.configured().token, cursor.data.get("high", safe)
+    while high - cursor.block > 1:
+        middle = (cursor.block + high) // 2
+        try:
+            code = chain.request("eth_getCode", token, hex(middle))
+        except node.Declined:
+            # This node keeps no old state. Starting too early is slow, but never wrong.
+            break
+        low, high = (middle, high) if code == "0x" else (cursor.block, middle)
+        if not _save(cursor, low, {"high": high}) or time.monotonic() > deadline:
+            return False
+    return _save(cursor, cursor.block, {"span": MAX_SPAN})
+
+
+def _read_range(chain: node.Node, cursor: Cursor, safe: int) -> bool:
+    span = cursor.data["span"]
+    last = chain.block(min(cursor.block + span, safe))
+    try:
+        transfers = transfers_to_sinks(chain, cursor.block + 1, last.number)
+    except node.Declined:
+        # Providers cap a range, each at its own size and in its own words.
+        smaller = (last.number - cursor.block) // 2
+        return smaller > 0 and _save(cursor, cursor.block, cursor.data | {"span": smaller})
+    sums = _sums(cursor)
+    for transfer in transfers:
+        _count(sums, *transfer)
+    data = {
+        "sums": {name: str(amount) for name, amount in sums.items()},
+        "hash": last.hash,
+        "complete": last.number == safe,
+        "span": min(MAX_SPAN, span + span // 8 + 1),
+    }
+    return _save(cursor, last.number, data)
+
+
+def _count(sums: Counter[str], sender: str, receiver: str, amount: int) -> None:
+    treasury = node.configured().treasury
+    if sender in (node.ZERO, receiver):
+        # Nobody paid for a mint, or for a transfer to oneself.
+        return
+    if sender == treasury:
+        # Tokens that it burned earlier, out of its own, do not settle later payments.
+        sums["awaiting_burn"] = max(0, sums["awaiting_burn"] - amount)
+    else:
+        sums["paid"] += amount
+    sums["awaiting_burn" if receiver == treasury else "burned"] += amount
+    if receiver == node.DEAD:
+        sums["dead"] += amount
+
+
+def _save(cursor: Cursor, block: int, data: dict[str, Any]) -> bool:
+    """False if another worker got there first, so that no range is counted twice."""
+    unchanged = Cursor.objects.filter(
+        pk=cursor.pk, block=cursor.block, updated_at=cursor.updated_at
+    )
+    cursor.block, cursor.data, cursor.updated_at = block, data, timezone.now()
+    return bool(unchanged.update(block=block, data=data, updated_at=cursor.updated_at))
+
+
+def _sums(cursor: Cursor) -> Counter[str]:
+    return Counter({name: int(amount) for name, amount in cursor.data.get("sums", {}).items()})
+
+
+def _key() -> dict[str, Any]:
+    billing = node.configured()
+    name = f"totals {billing.treasury or 'direct'}"
+    return {"chain_id": billing.chain_id, "token": billing.token, "name": name}
