@@ -33,6 +33,7 @@ _SENTENCES = {
     "escalation.policy_allows": ["The request was closed, because the policy now allows it"],
     "escalation.approvers_changed": ["The request was closed, because it needs other approvers"],
     "escalation.key_revoked": ["The request was cancelled, because its key was revoked"],
+    "tier.changed": ["{who} set the tier to {tier}", "{who} ended the project’s tier"],
     "policy.published": ["{who} published version {version} of the policy"],
     "signing.key_rotated": ["{who} switched to a new signing key"],
     "signing.resumed": ["{who} resumed signing from the head of {size} entries"],
@@ -102,11 +103,31 @@ _SENTENCES = {
     "retention.ordered": ["{who} ordered payloads from before {before} erased"],
     "wallet.linked": ["{who} linked the wallet {address}"],
     "wallet.unlinked": ["{who} unlinked the wallet {address}"],
+    "payment.credited": ["A payment of {tokens} from {payer} was credited"],
+    "order.confirmed": ["{who} ordered {term} of {tier} for {tokens}"],
+    "order.filled": ["The project bought {term} of {tier} for {tokens}"],
+    "grant.made": ["{who} granted {tier} from {starts} until {until}"],
+    "grant.revoked": ["{who} took back the time on {tier} that was granted"],
+    "tier.changed": [
+        "{who} set the tier to {tier} until {until}",
+        "{who} set the tier to {tier}",
+        "{who} ended the tier {was}",
+        "{who} ended the tier",
+    ],
+    "tier.purchase": ["The project moved to {tier}, paid until {until}"],
+    "tier.renewal": ["The project renewed {tier} until {until}"],
+    "tier.upgrade": ["The project upgraded from {was} to {tier}, paid until {until}"],
+    "tier.next": ["The project moved to {tier}, which was next in line, until {until}"],
+    "tier.lapsed": [
+        "{was} lapsed after its grace, and the project moved to {tier}",
+        "{was} lapsed after its grace, and the project has no tier",
+    ],
     "siem.connected": ["{who} set the log to be delivered to {origin}"],
     "siem.disconnected": ["{who} stopped delivering the log to {origin}"],
     "siem.tested": ["{who} sent a test to {origin}"],
 }
 _VARIANTS = {"policy_allows", "approvers_changed", "key_revoked"}
+_TIER_CAUSES = {"purchase", "renewal", "upgrade", "next"}
 _OUTCOMES = {"approved", "denied", "expired", "cancelled"}
 _ROUTES = {"web": "on the web", "api": "through the API", "slack": "in Slack"}
 _BUILT_IN_ACTORS = {"system": "Checkpoint", "operator": "The operator", "": "Someone"}
@@ -164,11 +185,25 @@ def _case(record: Record) -> str:
         return "escalation.unused"
     if record.kind == "escalation.cancelled" and str(record.data.get("cause")) in _VARIANTS:
         return f"escalation.{record.data['cause']}"
+    if record.kind == "tier.changed" and str(record.data.get("cause")) in _TIER_CAUSES:
+        return f"tier.{record.data['cause']}"
     return record.kind
 
 
+def _tier_facts(record: Record) -> dict[str, str]:
+    """Tiers by their names, and moments by their day."""
+    if not record.kind.startswith(("tier.", "order.", "grant.")):
+        return {}
+    data = {name: str(value) for name, value in record.data.items() if value}
+    facts = {name: data[name].title() for name in ("tier", "was") if name in data}
+    facts |= {name: data[name][:10] for name in ("starts", "until") if name in data}
+    if months := data.get("months"):
+        facts["term"] = "1 month" if months == "1" else f"{months} months"
+    return facts
+
+
 def _sentence(record: Record, who: str) -> SafeString:
-    facts = {**record.data, "who": who, "action": record.action}
+    facts = {**record.data, **_tier_facts(record), "who": who, "action": record.action}
     for pattern in _SENTENCES.get(_case(record), ()):
         names = [name for _, name, _, _ in Formatter().parse(pattern) if name]
         if all(facts.get(name) for name in names):

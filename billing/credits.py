@@ -2,12 +2,18 @@
 
 from datetime import datetime
 
-from django.conf import settings
 from django.db import IntegrityError, transaction
+from django_scopes import scopes_disabled
 
-from billing.models import Payment
-from projects.access import logged
+from billing import orders
+from billing.amounts import currency, spelled
+from billing.models import Payment, PaymentKind
+from notifications.services import announce, email
+from projects.access import SYSTEM, logged
 from projects.models import Project
+from projects.selectors import admins
+
+KEPT = "billing.kept"
 
 
 def credit(
@@ -25,22 +31,48 @@ def credit(
 
     Pass `block_time`, the block's timestamp: a quote is judged by when the payment was made.
     """
-    assert settings.BILLING is not None
+    if type(amount) is not int or amount <= 0:
+        raise ValueError("A payment is a whole number of base units, above zero.")
     with logged(project) as log:
         try:
+            # Two projects hold two different locks, so only the constraint can settle this.
             with transaction.atomic():
-                Payment.objects.create(
+                payment = Payment.objects.create(
                     project=project,
-                    chain_id=settings.BILLING.chain_id,
-                    token=settings.BILLING.token.lower(),
-                    tx_hash=tx_hash.lower(),
-                    payer=payer.lower(),
+                    **currency(),
+                    tx_hash=_hex(tx_hash),
+                    payer=_hex(payer),
                     amount=amount,
-                    kind=kind,
+                    kind=PaymentKind(kind).value,
                     block_number=block_number,
-                    block_hash=block_hash.lower(),
-                    paid_at=block_time or log.now,
+                    block_hash=_hex(block_hash),
+                    # A payment that we can see was not made in the future, whatever its block says.
+                    paid_at=min(block_time or log.now, log.now),
+                    created_at=log.now,
                 )
         except IntegrityError:
-            return False
+            if _credited(tx_hash, payer):
+                return False
+            raise
+        data = currency() | {
+            "tx_hash": payment.tx_hash,
+            "payer": payment.payer,
+            "kind": payment.kind,
+            "block": block_number,
+            "amount": str(amount),
+            "tokens": spelled(amount),
+        }
+        log.append("payment.credited", SYSTEM.id, data=data, routine=True)
+        if not orders.fill_from(log, project, payment):
+            email(project, admins(), KEPT, {"payment": payment.pk})
+        announce(project, orders.CHANGED, {})
     return True
+
+
+@scopes_disabled()  # It may have gone to another project.
+def _credited(tx_hash: str, payer: str) -> bool:
+    return Payment.objects.filter(**currency(), tx_hash=_hex(tx_hash), payer=_hex(payer)).exists()
+
+
+def _hex(text: str) -> str:
+    return "0x" + text.strip().lower().removeprefix("0x")
