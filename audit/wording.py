@@ -33,7 +33,6 @@ _SENTENCES = {
     "escalation.policy_allows": ["The request was closed, because the policy now allows it"],
     "escalation.approvers_changed": ["The request was closed, because it needs other approvers"],
     "escalation.key_revoked": ["The request was cancelled, because its key was revoked"],
-    "tier.changed": ["{who} set the tier to {tier}", "{who} ended the project’s tier"],
     "policy.published": ["{who} published version {version} of the policy"],
     "signing.key_rotated": ["{who} switched to a new signing key"],
     "signing.resumed": ["{who} resumed signing from the head of {size} entries"],

@@ -250,13 +250,18 @@ CELERY_BEAT_SCHEDULE = {
         ("escalations.tasks.close_overdue", 5, "live"),
         ("audit.proofs.tasks.send_heads", 60, "celery"),
         ("gate.tasks.forget_answers", 30, "celery"),
+        ("gate.tasks.warn_of_limits", 30, "celery"),
         ("policies.backtest.tasks.sweep", 5, "celery"),
         ("policies.limits.tasks.prune", 300, "celery"),
         ("audit.overview.tasks.sweep", 5, "celery"),
         ("audit.retention.tasks.sweep", 15, "celery"),
         ("audit.integrity.tasks.sweep", 30, "celery"),
         ("audit.siem.tasks.sweep", 5, "celery"),
+        ("billing.tasks.advance", 2, "celery"),
+        ("billing.tasks.scan", 10, "celery"),
+        ("billing.tasks.remind", 30, "celery"),
     ]
+    if BILLING or not task.startswith("billing.")
 }
 
 LOGGING = {
