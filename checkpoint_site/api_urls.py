@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("audit.siem.api")),
     path("", include("audit.proofs.api")),
     path("", include("gate.api")),
+    path("", include("billing.api")),
     path("", include("notifications.api")),
     re_path("", no_such_route),
 ]

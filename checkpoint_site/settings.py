@@ -104,6 +104,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "projects.web.shell",
                 "gate.views.halt_context",
+                "billing.views_shared.banner_context",
                 "audit.integrity.views.banner_context",
                 "escalations.context_processors.inbox",
             ]

@@ -18,5 +18,6 @@ urlpatterns = [
     path("", include("audit.proofs.urls")),
     path("", include("audit.integrity.urls")),
     path("", include("gate.urls")),
+    path("", include("billing.urls")),
     path("", include("notifications.urls")),
 ]

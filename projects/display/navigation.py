@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.urls import NoReverseMatch, reverse
 
 SETTINGS_TABS = (
@@ -24,6 +25,7 @@ SECTIONS = (
     ("Audit log", "audit", "audit:history"),
     ("Connect", "connect", "projects:connect"),
 )
+BILLING = ("Billing", "billing", "billing:home")
 
 
 @dataclass
@@ -53,8 +55,9 @@ def settings_tabs(slug: str, path: str) -> list[Link]:
 
 
 def sections(slug: str, path: str) -> list[Link]:
+    shown = (*SECTIONS, BILLING) if settings.BILLING else SECTIONS
     links = _mark_current(
-        [Link(label, _url(route, slug), icon) for label, icon, route in SECTIONS], path
+        [Link(label, _url(route, slug), icon) for label, icon, route in shown], path
     )
     if tabs := settings_tabs(slug, path):
         links.append(Link("Settings", tabs[0].url, "settings", any(tab.current for tab in tabs)))
