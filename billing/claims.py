@@ -1,6 +1,6 @@
 """Follow a transaction until it is credited or refused.
 
-A claim only asks us to look. Who is credited depends on the payer's links alone (`owner_of`), so
+A claim only asks us to look. Who is credited follows from the payer's links (`owner_of`), so
 claiming first, or claiming another's payment, gains nothing and blocks nobody.
 """
 
@@ -8,7 +8,6 @@ import logging
 import re
 import time
 from datetime import datetime, timedelta, timezone
-from decimal import Decimal
 
 from django.conf import settings
 from django.db.models import F, Q, QuerySet
@@ -16,6 +15,7 @@ from django.utils.timezone import now
 from django_scopes import scope, scopes_disabled
 
 from billing import credits, receipts
+from billing.amounts import spelled
 from billing.models import Claim, ClaimStatus, Payment, Wallet
 from billing.node import Block, Node, NodeUnavailable, configured, connect, token_facts
 from notifications.services import announce
@@ -101,14 +101,18 @@ def advance() -> None:
             break
 
 
-def owner_of(payer: str, paid_at: datetime) -> Project | None:
+def owner_of(payer: str, tx_hash: str, block: Block) -> Project | None:
     """The project that the wallet was linked to when it paid, or else the next one it joined.
 
-    Linking or unlinking later never changes a project that this has named.
+    It had paid by the block's time, or sooner if one of its projects knew the hash by then. So a
+    transaction that is still pending when the wallet moves stays with the project it was sent for.
     """
     with scopes_disabled():  # A wallet's history spans projects.
-        links = Wallet.objects.filter(Q(unlinked_at=None) | Q(unlinked_at__gt=paid_at))
-        link = links.filter(address=payer).select_related("project").order_by("linked_at").first()
+        links = Wallet.objects.filter(address=payer)
+        known = Claim.objects.filter(tx_hash=tx_hash, project__in=links.values("project"))
+        paid_at = min([time_of(block), *known.values_list("created_at", flat=True)])
+        since = links.filter(Q(unlinked_at=None) | Q(unlinked_at__gt=paid_at))
+        link = since.select_related("project").order_by("linked_at").first()
     return link.project if link else None
 
 
@@ -139,7 +143,7 @@ def check(node: Node, safe: Block, claim: Claim) -> None:
 
     credited = dict(payments_in(claim.tx_hash).values_list("payer", "project_id"))
     unpaid = [paid for paid in receipt.payments if paid.payer not in credited]
-    owners = {paid: owner_of(paid.payer, time_of(block)) for paid in unpaid}
+    owners = {paid: owner_of(paid.payer, claim.tx_hash, block) for paid in unpaid}
     if block.number <= safe.number:
         token_facts()  # Now, so that nothing asks the node while it holds a project's lock.
         for paid, owner in owners.items():
@@ -168,7 +172,7 @@ def check(node: Node, safe: Block, claim: Claim) -> None:
 def _outcome(claim: Claim, strangers: list[str]) -> tuple[str, str]:
     ours = payments_in(claim.tx_hash).filter(project=claim.project)
     if amount := sum(payment.amount for payment in ours):
-        message = f"{_tokens(amount)} was credited to this project. A payment counts only once."
+        message = f"{spelled(amount)} was credited to this project. A payment counts only once."
         if strangers:
             message += f" The part from {strangers[0]} was not, as that wallet is not linked."
         return ClaimStatus.CREDITED, message
@@ -247,9 +251,3 @@ def _record(claim: Claim, status: str | None, message: str) -> None:
 def _network() -> str:
     chain_id = configured().chain_id
     return _NETWORKS.get(chain_id, f"chain {chain_id}")
-
-
-def _tokens(amount: int) -> str:
-    decimals, symbol = token_facts()
-    text = f"{Decimal(f'{amount}e-{decimals}'):,f}"
-    return f"{text.rstrip('0').rstrip('.') if decimals else text} {symbol}"
