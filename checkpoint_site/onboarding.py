@@ -97,7 +97,8 @@ def send_sample(project: Project, by: Actor) -> dict[str, Any]:
         "context": "This is a sample from the Connect page. No money moves, whatever you decide.",
     }
     check = gate_request.parse(_sample_key(project, by), json.dumps(body).encode())
-    (result,) = Writer().decide([check])
+    # No agent can act on a sample, so it needs no tier: people may try before they pay.
+    (result,) = Writer(counted=False).decide([check])
     if isinstance(result, Refusal):
         raise result
     answer: dict[str, Any] = json.loads(result)

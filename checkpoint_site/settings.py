@@ -234,6 +234,7 @@ else:
 
 # "live" has a queue of its own so that a slow mail server cannot hold up the inbox.
 CELERY_TASK_QUEUES = {name: {"routing_key": name} for name in ("celery", "live")}
+CELERY_IMPORTS = ["billing.totals_tasks"]
 CELERY_TASK_IGNORE_RESULT = True
 # Celery would otherwise rebuild the whole connection pool after every task.
 CELERY_DB_REUSE_MAX = 10_000
@@ -261,6 +262,7 @@ CELERY_BEAT_SCHEDULE = {
         ("billing.tasks.advance", 2, "celery"),
         ("billing.tasks.scan", 10, "celery"),
         ("billing.tasks.remind", 30, "celery"),
+        ("billing.totals_tasks.refresh", 30, "celery"),
     ]
     if BILLING or not task.startswith("billing.")
 }

@@ -40,11 +40,14 @@ def send(message: Message) -> bool:
     if message.topic == channels.TEST:
         if not to:
             raise channels.Undeliverable("There is no linked Slack account or channel to send to.")
+        channels.require_tier(message.project)
         text = f"This is a test. Requests from {line(message.project.name)} will arrive here."
         client.post(workspace, to, "A test from Checkpoint", [section(text)])
         return True
     if not to:
         return False
+    # Messages that are already in Slack stay true, and their buttons work, in any tier.
+    channels.require_tier(message.project)
     if message.topic == channels.DIGEST:
         return _digest(workspace, to, link, message)
     return _request(workspace, to, link, message)

@@ -1,6 +1,7 @@
 """What the writer remembers between batches, trusted only while the chain's revision stands."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from checkpoint.policy import Policy
 from django_scopes import scope
@@ -11,13 +12,15 @@ from ledger.services import Log
 from policies.backtest.shadow import Shadow, load_shadow
 from policies.limits.counters import Meters, load_meters
 from policies.selectors import current_version, policy_of
-from projects import credentials
+from projects import credentials, tiers
 from projects.credentials import Grant
 from projects.errors import Conflict
+from projects.models import Project, Subscription
 
 
 @dataclass
 class ProjectState:
+    project: Project
     revision: str
     policy: Policy
     policy_version: int
@@ -26,6 +29,10 @@ class ProjectState:
     meters: Meters | None
     shadow: Shadow | None
     grants: dict[str, Grant] = field(default_factory=dict)
+
+    @cached_property
+    def subscription(self) -> Subscription | None:
+        return tiers.subscription(self.project)
 
 
 class Cache:
@@ -63,6 +70,7 @@ def _load(log: Log, grant: Grant) -> ProjectState:
         if version is None:
             raise Conflict("This project has no policy yet.", code="no_policy")
         return ProjectState(
+            project=grant.project,
             revision=log.revision,
             policy=policy_of(version),
             policy_version=version.number,

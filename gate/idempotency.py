@@ -11,6 +11,10 @@ from projects.errors import Conflict
 KEPT_US = 5 * 60 * 1_000_000
 
 
+class Reused(Conflict):
+    code = "idempotency_conflict"
+
+
 def answer_id(key_id: str, header: bytes) -> bytes:
     return blake2b(key_id.encode() + b" " + header, digest_size=16).digest()
 
@@ -49,10 +53,7 @@ class Answers:
         if known is None:
             return None
         if known[0] != request:
-            raise Conflict(
-                "This Idempotency-Key was already used with another body.",
-                code="idempotency_conflict",
-            )
+            raise Reused("This Idempotency-Key was already used with another body.")
         return known[1]
 
     def keep(self, id_: bytes, request: str, body: bytes) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from checkpoint import malformed
 from checkpoint.entries import log_id
 from checkpoint.policy import Decision
+from django.conf import settings
 from django_scopes import scope
 
 from escalations import gating
@@ -16,6 +17,7 @@ from escalations.models import new_escalation_id
 from escalations.selectors import brief
 from gate import halts, idempotency
 from gate.cache import Cache, ProjectState
+from gate.quota import Quota
 from gate.request import Check
 from ledger import exact_json
 from ledger.services import Log, seal, writing
@@ -23,6 +25,7 @@ from policies.backtest.shadow import ShadowBatch
 from policies.limits.counters import Counters
 from projects.credentials import Grant, unknown_key
 from projects.errors import Refusal
+from projects.tiers import PaymentRequired
 
 # A verdict's JSON, or why there is none.
 Result = bytes | Refusal
@@ -47,7 +50,10 @@ class Admitted(msgspec.Struct):
 
 
 def decide_batch(
-    checks: Sequence[Check], cache: Cache, before_commit: Callable[[], None] | None = None
+    checks: Sequence[Check],
+    cache: Cache,
+    before_commit: Callable[[], None] | None = None,
+    counted: bool = True,
 ) -> list[Result]:
     """Return one result per check, after the commit. If this raises, no verdict may be given."""
     chains = cache.chains_of({check.secret_digest for check in checks})
@@ -64,7 +70,7 @@ def decide_batch(
                     admitted.append(_admit(position, check, log, cache))
                 except Refusal as refusal:
                     results[position] = refusal
-            batch = _Batch(admitted)
+            batch = _Batch(admitted, counted and settings.BILLING is not None)
             for item in admitted:
                 results[item.position] = batch.answer(item)
             batch.save()
@@ -97,12 +103,13 @@ def _admit(position: int, check: Check, log: Log | None, cache: Cache) -> Admitt
 class _Batch:
     """What a batch reads once and writes once, however many checks it holds."""
 
-    def __init__(self, admitted: list[Admitted]) -> None:
+    def __init__(self, admitted: list[Admitted], counted: bool) -> None:
         self._answers = idempotency.Answers([a.answer_id for a in admitted if a.answer_id])
         self._escalations = gating.open_among([a.digest for a in admitted])
         states = {a.log: a.state for a in admitted}.items()
         self._counters = {log: Counters(log, s.meters) for log, s in states if s.meters}
         self._shadows = {log: ShadowBatch(log, s.shadow) for log, s in states if s.shadow}
+        self._quotas = {log: Quota(log, s) for log, s in states} if counted else {}
 
     def save(self) -> None:
         self._answers.save()
@@ -117,20 +124,23 @@ class _Batch:
             if halt.covers(item.grant.key_id, item.agent):
                 stop = Outcome("stop", halt.sentence, words=gating.their_reason(halt.reason))
                 return _reply(item, stop, halts.RULE, _record(item, stop, halts.RULE, None))
-        if item.answer_id is None:
-            return self._decide(item)
-        request = idempotency.fingerprint(item.digest, item.check.body)
         try:
+            if item.answer_id is None:
+                return self._decide(item)
+            request = idempotency.fingerprint(item.digest, item.check.body)
             answer = self._answers.recall(item.answer_id, request)
-        except Refusal as refusal:
+            if answer is None:
+                answer = self._decide(item)
+                self._answers.keep(item.answer_id, request, answer)
+        except (idempotency.Reused, PaymentRequired) as refusal:
             return refusal
-        if answer is None:
-            answer = self._decide(item)
-            self._answers.keep(item.answer_id, request, answer)
         return answer
 
     def _decide(self, item: Admitted) -> bytes:
         log, body, payload = item.log, item.check.body, item.check.payload
+        # An open escalation was counted as it was opened: asking about it and spending it are free.
+        if self._quotas and (body.malformed or item.digest not in self._escalations):
+            self._quotas[log].take()
         if body.malformed:
             # The payload is not the call's arguments: no rule, limit or approval may meet it.
             stop = Outcome("stop", malformed.REASONS[body.malformed])
@@ -171,6 +181,9 @@ class _Batch:
             outcome = Outcome("stop", "The approval that this call waited for is used or closed.")
         elif open_id:
             outcome = gating.settle(log, open_id, payload, decide, bool(body.accepts_edits))
+            if self._quotas and outcome.escalation is None and outcome.verdict != "stop":
+                # It has just been closed, which makes this a new request.
+                self._quotas[log].take()
         else:
             outcome = Outcome(decision.verdict, decision.reason)
         if outcome.escalation and outcome.escalation.open_digest is None:

@@ -26,7 +26,8 @@ Waiting = tuple[Check, "asyncio.Future[Result]"]
 class Writer:
     """The event loop gathers a batch while the thread commits the one before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, counted: bool = True) -> None:
+        self._counted = counted
         self._waiting: list[Waiting] = []
         self._busy = False
         self._batches: SimpleQueue[list[Waiting] | None] = SimpleQueue()
@@ -87,7 +88,7 @@ class Writer:
     def decide(self, checks: Sequence[Check], reconnect: bool = True) -> list[Result]:
         """Decide a batch. Whatever goes wrong, each check gets a result and none runs twice."""
         try:
-            return decide_batch(checks, self._cache, self._syncing.set)
+            return decide_batch(checks, self._cache, self._syncing.set, self._counted)
         except CommitUncertain:
             logger.exception("A batch of %d checks could not be committed", len(checks))
             _drop_connection()

@@ -51,11 +51,22 @@ def _new_salt() -> bytes:
 class Log:
     """A locked chain. Its new entries reach the table as the outermost `writing` block ends."""
 
-    def __init__(self, chain: str, size: int, head: str, time_us: int, revision: str) -> None:
+    def __init__(
+        self,
+        chain: str,
+        size: int,
+        head: str,
+        time_us: int,
+        revision: str,
+        tally_period: int | None,
+        tally: int | None,
+    ) -> None:
         self.chain = chain
         self.size = size
         self.head = head
         self.revision = revision
+        # Saved with the head, so only if something is appended.
+        self.tally_period, self.tally = tally_period, tally or 0
         # Read after the lock was won, and never behind the previous entry.
         self.time_us = max(time_us, clock.now_us())
         self.rows: list[sql.Row] = []
@@ -145,7 +156,7 @@ def writing(
     turn = _sqlite_turn if sqlite and not db.in_atomic_block else nullcontext()
     with turn, transaction.atomic():
         heads = sql.run(
-            "SELECT id, size, head, time_us, revision FROM ledger_chain "
+            "SELECT id, size, head, time_us, revision, tally_period, tally FROM ledger_chain "
             f"WHERE id IN ({sql.marks(len(chains))})"
             + ("" if sqlite else " ORDER BY id FOR NO KEY UPDATE"),
             list(chains),
@@ -179,6 +190,7 @@ def _flush(logs: list[Log]) -> None:
     sql.insert("ledger_entry", COLUMNS, [row for log in logs for row in log.rows])
     for log in logs:
         sql.run(
-            "UPDATE ledger_chain SET size = ?, head = ?, time_us = ?, revision = ? WHERE id = ?",
-            (log.size, log.head, log.time_us, log.revision, log.chain),
+            "UPDATE ledger_chain SET size = ?, head = ?, time_us = ?, revision = ?, "
+            "tally_period = ?, tally = ? WHERE id = ?",
+            (log.size, log.head, log.time_us, log.revision, log.tally_period, log.tally, log.chain),
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from notifications.models import Message
+from projects import tiers
 from projects.models import Project
 
 # Every channel's `send` must handle TEST, whose data is empty.
@@ -26,6 +27,12 @@ class RetryAfter(Failed):
 
 class Undeliverable(Failed):
     """Trying again would not help."""
+
+
+def require_tier(project: Project) -> None:
+    """For Slack and webhooks. The delivery log then says why, and an admin can send it again."""
+    if why := tiers.locked(project, "channels"):
+        raise Undeliverable(why)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from django.utils import timezone
 from notifications import channels, services
 from notifications.models import Message, State
 from notifications.webhooks import services as webhooks
+from projects import tiers
 from projects.access import Actor, administering, logged
 from projects.errors import Conflict, Invalid
 from projects.models import Project
@@ -30,6 +31,7 @@ def test_personal(project: Project, by: Actor, name: str) -> Message:
 def test_webhook(project: Project, by: Actor, webhook_id: str) -> Message:
     with administering(project, by):
         webhook = webhooks.get(webhook_id)
+        tiers.require(project, "channels")
         _require_room(project)
         return services.enqueue(project, "webhook", channels.TEST, {"webhook": webhook.id})
 

@@ -10,15 +10,16 @@ from django_scopes import scope
 from ledger.models import Chain
 from ledger.services import Log
 from projects.access import Actor
-from projects.errors import Invalid, Refusal
+from projects.errors import Conflict, Invalid
 from projects.models import Membership, Project, Subscription
 
 TIERS = ("bronze", "silver", "gold")
 GRACE = timedelta(days=7)
+WARNING_PERCENT = 80
 FEATURES = {"channels": "Slack and webhooks need", "siem": "SIEM delivery needs"}
 
 
-class PaymentRequired(Refusal):
+class PaymentRequired(Conflict):
     status = 402
     code = "tier_required"
 
@@ -49,6 +50,34 @@ class Usage(NamedTuple):
     members: int
 
 
+class NearLimit(NamedTuple):
+    what: str
+    used: int
+    limit: int
+    tier: str
+
+    @property
+    def reached(self) -> bool:
+        return self.used >= self.limit
+
+    @property
+    def heading(self) -> str:
+        if self.what == "members":
+            return f"{self.used:,} of {self.tier.title()}’s {self.limit:,} seats are taken"
+        return f"{self.used:,} of this month’s {self.limit:,} checks are used"
+
+    @property
+    def consequence(self) -> str:
+        if self.what == "members":
+            when = "Everyone keeps their seat, but" if self.reached else "At the limit,"
+            return f"{when} nobody else can join."
+        refused = "New checks are refused" if self.reached else "At the limit, checks are refused"
+        return (
+            f"{refused} and agents stop, until next month or a tier with more. "
+            "Open requests can still be decided and run."
+        )
+
+
 def allowance(tier: str | None) -> Allowance:
     billing = settings.BILLING
     if billing is None:
@@ -75,9 +104,14 @@ def subscription(project: Project) -> Subscription | None:
 def standing(project: Project, now: datetime | None = None) -> Standing:
     if settings.BILLING is None:
         return Standing(None, None, False, UNLIMITED)
+    return standing_with(project, subscription(project), now or current_time())
+
+
+def standing_with(project: Project, held: Subscription | None, now: datetime) -> Standing:
+    """`standing` without a query, for when billing is on."""
+    assert settings.BILLING is not None
     if project.is_sample:
         return Standing(TIERS[-1], None, False, UNLIMITED)
-    now, held = now or current_time(), subscription(project)
     free = next((tier for tier in reversed(TIERS) if not settings.BILLING.prices[tier]), None)
     if held and (free is None or TIERS.index(held.tier) > TIERS.index(free)):
         overdue = now - held.until if held.until else timedelta.min
@@ -150,3 +184,28 @@ def require_seat(project: Project, promised: int = 0) -> None:
         f"{members:,}{invited}. An admin can free a seat, or choose a higher tier under Billing.",
         code="member_limit",
     )
+
+
+def warning_at(limit: int) -> int:
+    return -(-limit * WARNING_PERCENT // 100)
+
+
+def near_limits(project: Project) -> list[NearLimit]:
+    held = standing(project)
+    if held.tier is None:
+        return []
+    used, limits = usage(project), held.allowance
+    both = [("checks", used.checks, limits.checks), ("members", used.members, limits.members)]
+    return [
+        NearLimit(what, count, limit, held.tier)
+        for what, count, limit in both
+        if limit is not None and count >= warning_at(limit)
+    ]
+
+
+def billing_path(project: Project) -> str:
+    return f"/p/{project.slug}/billing/"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"

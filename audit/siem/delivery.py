@@ -14,6 +14,7 @@ from ledger import exact_json
 from ledger.models import Entry
 from ledger.selectors import entries_of, reading_damaged_text
 from notifications.channels import Failed, RetryAfter
+from projects import tiers
 from projects.access import Actor, administering
 from projects.models import Project
 
@@ -47,7 +48,8 @@ def deliver(project: Project) -> None:
         while time.monotonic() < deadline and (stream := mine.first()):
             try:
                 if not services.may_deliver(project):
-                    raise Failed("This project cannot deliver to a SIEM.")
+                    why = tiers.locked(project, "siem")
+                    raise Failed(why or "This project cannot deliver to a SIEM.")
                 if not (batch := _batch(project, stream)):
                     break
                 body = {"type": "audit.entries", "project": project.slug, "entries": batch}

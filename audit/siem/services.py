@@ -7,7 +7,7 @@ from audit.siem.models import Stream
 from ledger.models import Chain
 from notifications import addresses, outbound
 from notifications.secrets import Unreadable, decrypt, encrypt
-from projects import review
+from projects import review, tiers
 from projects.access import Actor, administering
 from projects.errors import Forbidden, Invalid, NotFound
 from projects.models import Project
@@ -15,11 +15,12 @@ from projects.models import Project
 
 def may_deliver(project: Project) -> bool:
     """The one place that decides whether a project may deliver to a SIEM."""
-    return not project.is_sample
+    return not project.is_sample and tiers.standing(project).allowance.siem
 
 
 def require_allowed(project: Project) -> None:
     if not may_deliver(project):
+        tiers.require(project, "siem")
         raise Forbidden("This project cannot deliver to a SIEM.")
 
 

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 from audit.siem import delivery, services
 from audit.siem.models import Stream
 from projects.errors import Invalid
+from projects.tiers import PaymentRequired
 from projects.web import ProjectRequest, project_page
 
 
@@ -30,6 +31,8 @@ def home(request: ProjectRequest) -> HttpResponse:
             services.connect(request.project, request.actor, **form.cleaned_data)
         except Invalid as refusal:
             form.add_error("url", refusal.message)
+        except PaymentRequired as refusal:
+            messages.error(request, refusal.message)
         else:
             return redirect("siem:home", request.project.slug)
     context = {
@@ -44,7 +47,11 @@ def home(request: ProjectRequest) -> HttpResponse:
 @require_POST
 @project_page(admin=True)
 def test(request: ProjectRequest) -> HttpResponse:
-    if error := delivery.send_test(request.project, request.actor):
+    try:
+        error = delivery.send_test(request.project, request.actor)
+    except PaymentRequired as refusal:
+        error = refusal.message
+    if error:
         messages.error(request, f"The test failed. {error}")
     else:
         messages.success(request, "The receiver accepted the test.")

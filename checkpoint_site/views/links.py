@@ -24,7 +24,7 @@ def link_page(view: LinkView) -> LinkView:
         try:
             return view(request, code)
         except (NotFound, Conflict, Forbidden) as refusal:
-            context = {"why": refusal.message}
+            context = {"why": refusal.message, "full": refusal.code == "member_limit"}
             return render(request, "onboarding/dead_link.html", context, status=refusal.status)
 
     return page

@@ -13,6 +13,7 @@ from notifications.channels import Failed
 from notifications.slack import client
 from notifications.slack.models import Link
 from notifications.slack.services import required
+from projects import tiers
 from projects.access import Actor, logged
 from projects.errors import Conflict, Invalid
 from projects.models import Membership
@@ -25,6 +26,7 @@ _ALPHABET = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
 def start(membership: Membership, email: str) -> str:
     """Send a code, and return the challenge that `finish` needs with it."""
     workspace = required(membership.project)
+    tiers.require(membership.project, "channels")
     counter = f"slack-codes:{membership.pk}"
     cache.add(counter, 0, CODE_SECONDS)
     if cache.incr(counter) > CODES_AT_MOST:

@@ -11,7 +11,7 @@ from notifications import services as outbox
 from notifications.models import Message
 from notifications.slack import client
 from notifications.slack.models import Link, Workspace
-from projects import review
+from projects import review, tiers
 from projects.access import Actor, administering, require_admin
 from projects.errors import Conflict, Invalid
 from projects.models import Project
@@ -40,6 +40,7 @@ def manifest(project: Project) -> str:
 
 def connect(project: Project, by: Actor, token: str, signing_secret: str, channel: str) -> None:
     require_admin(project, by)
+    tiers.require(project, "channels")
     if not re.fullmatch(r"xoxb-[A-Za-z0-9-]{1,250}", token):
         raise Invalid("A bot token starts with xoxb-.", field="token")
     if not re.fullmatch(r"[A-Za-z0-9]{24,128}", signing_secret):
@@ -121,6 +122,7 @@ def disconnect(project: Project, by: Actor) -> None:
 
 
 def send_test(project: Project, by: Actor, *, to_channel: bool) -> Message:
+    tiers.require(project, "channels")
     if to_channel:
         require_admin(project, by)
         if not required(project).channel:

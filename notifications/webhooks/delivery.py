@@ -9,7 +9,7 @@ from django_scopes import scope
 
 from ledger import exact_json
 from notifications import outbound
-from notifications.channels import TEST, Failed
+from notifications.channels import TEST, Failed, require_tier
 from notifications.models import Message, Webhook
 from notifications.secrets import decrypt
 from notifications.services import enqueue
@@ -51,6 +51,7 @@ def send(message: Message) -> bool:
     testing = message.topic == TEST
     if webhook is None or not (testing or (webhook.active and message.topic in webhook.events)):
         return False
+    require_tier(message.project)
     resting = f"webhook-resting:{webhook.id}"
     if not testing and cache.get(resting):
         raise Failed("Not tried, because another delivery to it has just timed out.")

@@ -12,7 +12,7 @@ from notifications import addresses, outbound
 from notifications.models import Webhook
 from notifications.secrets import Unreadable, decrypt, encrypt
 from notifications.webhooks.delivery import EVENTS
-from projects import review, validation
+from projects import review, tiers, validation
 from projects.access import Actor, administering
 from projects.errors import Conflict, Invalid, NotFound
 from projects.models import Project
@@ -37,6 +37,7 @@ def create(
     with administering(project, by) as log:
         if project.is_sample:
             raise Conflict("The sample project sends nothing. Add webhooks to one of your own.")
+        tiers.require(project, "channels")
         if Webhook.objects.count() >= MAX_WEBHOOKS:
             raise Conflict(f"A project can have {MAX_WEBHOOKS} webhooks. Delete one first.")
         webhook = Webhook(id=f"wh_{secrets.token_hex(12)}", project=project, created_at=log.now)
@@ -62,6 +63,8 @@ def change(
 ) -> Webhook:
     with administering(project, by) as log:
         webhook = get(webhook_id)
+        if url is not None or (active and not webhook.active):
+            tiers.require(project, "channels")
         summary, before = f"Change the webhook {webhook.name}", _lines(webhook)
         arguments = _fill(webhook, name, url, events) | {"webhook_id": webhook_id, "active": active}
         webhook.active = webhook.active if active is None else active

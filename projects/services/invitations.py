@@ -10,7 +10,7 @@ from django.utils import timezone
 from django_scopes import scopes_disabled
 
 from ledger.services import Log
-from projects import review, validation
+from projects import review, tiers, validation
 from projects.access import Actor, administering, logged
 from projects.credentials import digest_of
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
@@ -50,6 +50,7 @@ def invite(
     with administering(project, by) as log:
         if Membership.objects.filter(user__email=email).exists():
             raise Conflict(f"{email} is already a member.", code="already_member", field="email")
+        tiers.require_seat(project, promised=open_invitations().exclude(email=email).count())
         arguments = {"email": email, "role": role, "approver_names": names}
         diff = [f"+{email}: {role}", *(f"+Approves as {name}" for name in names)]
         summary = f"Invite {email} as {role}"

@@ -1,7 +1,7 @@
 from django.contrib.auth.hashers import make_password
 
 from ledger.services import Log
-from projects import review, selectors, validation
+from projects import review, selectors, tiers, validation
 from projects.access import Actor, administering, logged, require_admin
 from projects.errors import Conflict, Invalid
 from projects.models import VOTING_ROLES, Membership, Project, Role, User
@@ -20,6 +20,7 @@ def ensure_user(email: str) -> User:
 
 def admit(log: Log, project: Project, user: User, role: str, by: Actor) -> Membership:
     """Add a member. The caller has established the right to: an invitation, or the operator."""
+    tiers.require_seat(project)
     membership: Membership = Membership.objects.create(project=project, user=user, role=role)
     log.append(
         "member.added",

@@ -16,6 +16,7 @@ from projects.access import OPERATOR
 from projects.errors import Conflict, Refusal
 from projects.models import Project, User
 from projects.services import links, members, tokens
+from projects.tiers import PaymentRequired
 
 
 class Command(BaseCommand):
@@ -57,6 +58,11 @@ class Command(BaseCommand):
                         user.email: tokens.create_token(user, f"Bootstrap of {slug}")[1]
                         for user in made.people
                     }
+        except PaymentRequired as refusal:
+            raise CommandError(
+                f"{refusal.message} Nothing was changed: name fewer approvers, and invite the "
+                "others once the project has its tier."
+            ) from None
         except Conflict:
             raise CommandError(
                 f"The project {slug!r} already exists, so nothing was changed. Manage it in its "
