@@ -46,7 +46,7 @@ def examine() -> Iterator[Finding]:
     if urlsplit(billing.rpc_url).scheme == "http" and not _nearby(billing.rpc_url):
         yield WARNING, "CHECKPOINT_RPC_URL is not https: anyone on the way could forge a payment."
     for need, check in [
-        ("its latest and safe blocks", _blocks),
+        ("its latest, finalized and safe blocks", _blocks),
         ("the token", _token),
         ("the token's events (eth_getLogs)", _events),
         ("a contract wallet's signature (eth_call)", _contract_wallets),
@@ -58,6 +58,7 @@ def examine() -> Iterator[Finding]:
 
 
 def _blocks(chain: node.Node) -> Iterator[Finding]:
+    chain.block("finalized")
     safe, latest = chain.block("safe"), chain.block("latest")
     age, lag = int(time.time()) - latest.timestamp, latest.timestamp - safe.timestamp
     if age > _STALE_SECONDS:

@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
+from django_scopes import scopes_disabled
 
 from billing import node, signatures
-from billing.models import Wallet, WalletChallenge
+from billing.models import Claim, ClaimStatus, Order, OrderStatus, Wallet, WalletChallenge
 from projects.access import Actor, administering
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
 from projects.models import Project, User
@@ -16,6 +17,8 @@ from projects.models import Project, User
 # Long enough for the owners of a multisig to sign in turn.
 CHALLENGE_LIFE = timedelta(minutes=15)
 MAX_WALLETS = 10
+# How long an unlinked wallet still pays a project that expects a payment, unless it joins another.
+IN_FLIGHT = timedelta(hours=1)
 
 
 def challenge(project: Project, address: str, by: Actor) -> WalletChallenge:
@@ -65,6 +68,9 @@ def link(project: Project, challenge_id: str, signature: str, by: Actor) -> Wall
                 "This wallet pays for another project. Unlink it there first, or use another one.",
                 code="wallet_in_use",
             ) from None
+        with scopes_disabled():  # The project that it left may still be waiting on it.
+            waiting = Wallet.objects.filter(address=asked.address, unlinked_at__gt=log.now)
+            waiting.update(unlinked_at=log.now)
         log.append("wallet.linked", by.id, data={"address": asked.address}, routine=True)
         return wallet
 
@@ -73,9 +79,16 @@ def unlink(project: Project, address: str, by: Actor) -> None:
     """The row stays, so that a payment already on its way is still this project's."""
     address = _address(address)
     with administering(project, by) as log:
-        if not Wallet.objects.filter(address=address, unlinked_at=None).update(unlinked_at=log.now):
+        end = log.now + IN_FLIGHT if _expects_payment(log.now) else log.now
+        if not Wallet.objects.filter(address=address, unlinked_at=None).update(unlinked_at=end):
             raise NotFound("This wallet is not linked to this project.")
         log.append("wallet.unlinked", by.id, data={"address": address}, routine=True)
+
+
+def _expects_payment(now: datetime) -> bool:
+    """One may have been sent that is not in a block yet."""
+    ordered = Order.objects.filter(status=OrderStatus.CONFIRMED, quoted_until__gt=now)
+    return bool(ordered.exists() or Claim.objects.filter(status=ClaimStatus.SEEN).exists())
 
 
 def _open_challenge(challenge_id: str, by: Actor, now: datetime) -> WalletChallenge:
