@@ -147,10 +147,9 @@ def test_a_slower_worker_cannot_overwrite_a_faster_one(chain, pay):
     assert stored() == (2, 2, 0)
 
 
-def test_the_totals_are_refreshed_on_a_schedule(chain, pay, settings):
+def test_the_totals_are_refreshed_by_a_task(chain, pay):
     pay(2)
     chain.mine()
-    (name,) = [task for task in settings.CELERY_BEAT_SCHEDULE if "totals" in task]
     with mock.patch.object(totals, "SECONDS_A_RUN", 60):
-        celery_app.tasks[name].delay()
+        celery_app.tasks["billing.totals_tasks.refresh"].delay()
     assert stored() == (2, 2, 0)
