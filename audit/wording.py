@@ -194,7 +194,7 @@ def _tier_facts(record: Record) -> dict[str, str]:
     if not record.kind.startswith(("tier.", "order.", "grant.")):
         return {}
     data = {name: str(value) for name, value in record.data.items() if value}
-    facts = {name: data[name].title() for name in ("tier", "was") if name in data}
+    facts: dict[str, str] = {name: data[name].title() for name in ("tier", "was") if name in data}
     facts |= {name: data[name][:10] for name in ("starts", "until") if name in data}
     if months := data.get("months"):
         facts["term"] = "1 month" if months == "1" else f"{months} months"

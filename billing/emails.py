@@ -2,6 +2,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import timezone
 
 from billing import orders, periods
@@ -85,7 +86,7 @@ def reminder(message: Message) -> Letter | None:
 
 
 def _letter(message: Message, subject: str, *paragraphs: str) -> Letter:
-    url = f"{settings.PUBLIC_URL}/p/{message.project.slug}/billing/"
+    url = settings.PUBLIC_URL + reverse("billing:home", args=[message.project.slug])
     context = frame(message) | {"subject": subject, "paragraphs": paragraphs, "url": url}
     return Letter(
         subject=subject,

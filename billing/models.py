@@ -10,7 +10,7 @@ from django.utils import timezone
 from projects.models import Project, User, scoped
 
 
-class AmountField(models.Field):  # type: ignore[type-arg]
+class AmountField(models.Field):
     """An int in Python, and text in the database, because SQLite would round it past 64 bits.
 
     So add amounts up and compare them in Python, and send them in JSON as strings.

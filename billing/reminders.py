@@ -49,6 +49,7 @@ def _due(now: datetime) -> list[Project]:
     ending = Subscription.objects.filter(until__lte=now - STAGES["week"]).select_related("project")
     due = [held.project for held in ending.filter(Exists(line), until__lte=now)]
     for held in ending.exclude(Exists(told.filter(stage=periods.LAPSED))):
+        assert held.until is not None
         sent = Reminder.objects.filter(project=held.project, until=held.until)
         if not sent.filter(stage=stage_at(held.until, now)).exists():
             due.append(held.project)
