@@ -101,19 +101,23 @@ def advance() -> None:
             break
 
 
-def owner_of(payer: str, tx_hash: str, block: Block) -> Project | None:
-    """The project that the wallet was linked to when it paid, or else the next one it joined.
-
-    It had paid by the block's time, or sooner if one of its projects knew the hash by then. So a
-    transaction that is still pending when the wallet moves stays with the project it was sent for.
-    """
+def owner_of(payer: str, paid_at: datetime) -> Project | None:
+    """The project that the wallet was linked to when it paid, or else the next one it joined."""
     with scopes_disabled():  # A wallet's history spans projects.
-        links = Wallet.objects.filter(address=payer)
-        known = Claim.objects.filter(tx_hash=tx_hash, project__in=links.values("project"))
-        paid_at = min([time_of(block), *known.values_list("created_at", flat=True)])
-        since = links.filter(Q(unlinked_at=None) | Q(unlinked_at__gt=paid_at))
-        link = since.select_related("project").order_by("linked_at").first()
+        links = Wallet.objects.filter(Q(unlinked_at=None) | Q(unlinked_at__gt=paid_at))
+        link = links.filter(address=payer).select_related("project").order_by("linked_at").first()
     return link.project if link else None
+
+
+def sent_at(payer: str, tx_hash: str, block: Block) -> datetime:
+    """The block's time, or sooner if one of the wallet's projects knew the hash by then.
+
+    So a transaction still pending when the wallet moves stays with the project it was sent for.
+    """
+    with scopes_disabled():
+        projects = Wallet.objects.filter(address=payer).values("project")
+        known = Claim.objects.filter(tx_hash=tx_hash, project__in=projects)
+        return min([time_of(block), *known.values_list("created_at", flat=True)])
 
 
 def time_of(block: Block) -> datetime:
@@ -143,7 +147,9 @@ def check(node: Node, safe: Block, claim: Claim) -> None:
 
     credited = dict(payments_in(claim.tx_hash).values_list("payer", "project_id"))
     unpaid = [paid for paid in receipt.payments if paid.payer not in credited]
-    owners = {paid: owner_of(paid.payer, claim.tx_hash, block) for paid in unpaid}
+    owners = {
+        paid: owner_of(paid.payer, sent_at(paid.payer, claim.tx_hash, block)) for paid in unpaid
+    }
     if block.number <= safe.number:
         token_facts()  # Now, so that nothing asks the node while it holds a project's lock.
         for paid, owner in owners.items():

@@ -159,7 +159,7 @@ class _Pass:
         credited = claims.payments_in(tx_hash).filter(payer=payer)
         if credited.exists():
             return
-        owner = claims.owner_of(payer, tx_hash, self.node.block(number))
+        owner = claims.owner_of(payer, claims.sent_at(payer, tx_hash, self.node.block(number)))
         if owner is None:
             return  # The wallet's next link looks back for it.
         claim = claims.notice(owner, tx_hash)
