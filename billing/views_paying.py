@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from hashlib import sha256
 from typing import Any
 
 from django.contrib import messages
@@ -95,6 +96,12 @@ def order(request: ProjectRequest, order_id: str) -> HttpResponse:
     stage = next(
         (each for each in (ClaimStatus.CONFIRMING, ClaimStatus.SEEN) if each in statuses), ""
     )
+    linked = shared.linked_wallets()
+    state = closed, due, bool(in_flight), bool(linked), [(c.pk, c.status, c.message) for c in mine]
+    edition = sha256(repr(state).encode()).hexdigest()[:16]
+    if request.htmx and request.GET.get("shown") == edition:
+        # Redrawing for nothing could swallow a click.
+        return HttpResponse(status=204)
     from_balance = max(0, found.price - found.credit - due)
     context = {
         "order": found,
@@ -112,7 +119,8 @@ def order(request: ProjectRequest, order_id: str) -> HttpResponse:
             "left_over": found.credit > found.price and token.show(found.credit - found.price),
             "due": token.show(due),
         },
-        "wallets": shared.linked_wallets(),
+        "wallets": linked,
+        "edition": edition,
         **shared.chain_context(),
     }
     return render(request, "billing/order.html", context)

@@ -189,6 +189,11 @@
     }
   });
 
+  // The offer to pay again goes when the button to pay does.
+  document.addEventListener("htmx:afterSwap", () => {
+    if (!find("[data-pay]") && !find("[data-offer=in_flight]").hidden) say("");
+  });
+
   Wallet.watch((wallets) => {
     const select = find("[data-wallets] select");
     const chosen = select.value || "0";

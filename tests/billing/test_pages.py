@@ -107,6 +107,14 @@ def test_a_balance_pays_once_and_closes_the_quotes_left_open(acme, admin):
     assert orders.balance(acme.project) == 250 * UNIT
 
 
+def test_an_order_is_redrawn_only_when_it_has_changed(acme, admin):
+    order, htmx = quote(admin), {"HX-Request": "true"}
+    again = f"{order}?shown={admin.get(order).context['edition']}"
+    assert admin.get(again, headers=htmx).status_code == 204
+    pay_in(acme, UNIT)
+    assert "199 CP" in admin.get(again, headers=htmx).text
+
+
 def test_bad_input_is_named_and_kept(admin):
     page = admin.post(f"{HOME}quote/", {"tier": "gold", "months": 99}).text
     assert 'value="99"' in page and 'value="gold" checked' in page and "1 to 36" in page

@@ -100,6 +100,7 @@ def test_an_admin_buys_silver_and_pays_exactly_once(chain, new_page, tmp_path):
         try:
             press("Burn 300")
             reaches("seen")
+            expect(page.locator("[data-notice]:visible")).to_have_count(0, timeout=30_000)
             page.get_by_text("cancel or drop").click()
             page.get_by_label("cannot be refunded").check()
             press("Burn 300")
@@ -108,6 +109,7 @@ def test_an_admin_buys_silver_and_pays_exactly_once(chain, new_page, tmp_path):
         finally:
             chain.rpc("evm_setAutomine", True)
         reaches("confirming")
+        expect(page.get_by_role("button", name="send another payment")).to_be_hidden()
         assert project.api("GET", "billing").json()["tier"] == "bronze"
         chain.mine()
         reaches("active")
