@@ -10,7 +10,7 @@ from django.utils.timezone import now
 from django_scopes import scopes_disabled
 
 from escalations.models import Escalation
-from gate import usage_warnings
+from gate import halts, usage_warnings
 from gate.writer import Writer
 from ledger import clock
 from ledger.verify import verify_chain
@@ -152,6 +152,15 @@ def test_without_a_tier_pages_and_the_sample_request_work(acme, billing_on):
         shown = admin.get(f"/p/acme/{page}", follow=True)
         assert shown.status_code == 200 and "This project has no tier" in shown.text
     assert used(acme) == 0
+
+
+def test_without_a_tier_halt_export_and_proofs_work(acme, billing_on):
+    billing_on(prices=NOTHING_FREE)
+    halts.halt(acme.project, "A drill.", OPERATOR)
+    assert acme.check("read")["rule"] == halts.RULE
+    api = acme.api(acme.admin)
+    for path in ("entries.csv", "verify", "head", "export", "entries/1/receipt"):
+        assert api.get(f"/v1/projects/acme/audit/{path}").status_code == 200, path
 
 
 def test_the_sample_project_needs_no_tier(acme, billing_on):
