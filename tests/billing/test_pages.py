@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 from django_scopes import scope
 
-from billing import credits, node, orders
+from billing import credits, node, orders, totals
 from billing.models import Claim, Order, TokenFacts, Wallet
 from billing.views_shared import Token
 from projects import tiers
@@ -128,3 +128,12 @@ def test_an_ended_tier_shows_on_other_pages(acme, admin, days, words):
         ended = log.now - timedelta(days=days)
         tiers.set_tier(log, acme.project, "silver", ended, OPERATOR, "grant")
     assert words in admin.get("/p/acme/policy/").text
+
+
+def test_anyone_can_read_the_totals(admin, billing_on, client, monkeypatch):
+    billing_on(treasury="0x" + "7e" * 20)
+    read = totals.Totals(1500 * UNIT, 1200 * UNIT, 300 * UNIT, 9, True, read_at=timezone.now())
+    monkeypatch.setattr(totals, "totals", lambda: read)
+    page = client.get("/burns/").text
+    for label, amount in {"Paid": "1,500", "Burned": "1,200", "Still to burn": "300"}.items():
+        assert f'{label}</span><span class="stat-value">{amount}<' in page
