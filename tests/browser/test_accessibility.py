@@ -15,7 +15,9 @@ AXE_VERSION = "4.10.3"
 RUN = """async () => (await axe.run({resultTypes: ["violations"]})).violations
   .filter(({impact}) => ["serious", "critical"].includes(impact))
   .map(({id, nodes}) => `${id}: ${nodes.slice(0, 3).map(({html}) => html.slice(0, 160))}`)"""
-LINKS = "[...document.querySelectorAll('a[href]:not([download])')].map((link) => link.href)"
+# The attribute, because the `href` property of a link in a chart is not a string.
+LINKS = """[...document.querySelectorAll("a[href]:not([download])")]
+  .map((link) => new URL(link.getAttribute("href"), location).href)"""
 
 
 @pytest.fixture(scope="module")

@@ -37,8 +37,10 @@ def test_an_admin_edits_by_keyboard_and_the_log_shows_it(live, new_page, viewpor
 
     page.goto(f"{live.url}/p/{project.slug}/audit/")
     expect(page.locator("#chain-state")).to_contain_text("Chain intact")
+    if not page.get_by_label("Verdict").is_visible():  # A phone folds the filters away.
+        page.locator("label[for=fold]").click()
     page.get_by_label("Verdict").select_option("stop")
     expect(page.locator("#history tbody tr")).to_have_count(1)
     assert "verdict=stop" in page.url
     page.get_by_role("link", name="was stopped from running refund").click()
-    expect(page.get_by_role("heading", name="Payload")).to_be_visible()
+    expect(page.get_by_role("heading", name="The rule, as it stood")).to_be_visible()
