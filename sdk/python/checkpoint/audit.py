@@ -146,4 +146,5 @@ def _entry(record: Record) -> Entry:
         "actor": fields["actor"],
         "data": {},
         "notes": notes,
+        "erased": False,
     }

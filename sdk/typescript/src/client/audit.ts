@@ -29,6 +29,8 @@ export interface Entry {
   actor: string;
   data: Record<string, unknown>;
   notes: { context?: string; onBehalfOf?: string };
+  /** Its payload and notes are no longer stored. Only a server erases. */
+  erased: boolean;
 }
 
 /** The state of a chain. Test `ok`: the object itself is always truthy. */
@@ -125,6 +127,7 @@ function localEntry(stored: Stored): Entry {
     actor: rest.actor,
     data: {},
     notes,
+    erased: false,
   });
 }
 
