@@ -16,6 +16,7 @@ import math
 import os
 import resource
 from collections.abc import Coroutine
+from contextlib import closing
 from itertools import count
 from statistics import median
 from time import perf_counter
@@ -108,6 +109,20 @@ async def _wait(agent: httpx.AsyncClient, escalation_id: str) -> None:
         pass
 
 
+async def _stand_by(agent: httpx.AsyncClient, escalation_id: str) -> None:
+    """`_wait` on a bare socket: a thousand httpx clients would be timed as the server's delay."""
+    await agent.aclose()
+    host, key = agent.base_url.host, agent.headers["Authorization"]
+    request = f"GET /v1/escalations/{escalation_id}?wait=60 HTTP/1.1\r\n"
+    request += f"Host: {host}\r\nAuthorization: {key}\r\n\r\n"
+    reader, writer = await asyncio.open_connection(host, agent.base_url.port)
+    with closing(writer):
+        while True:
+            writer.write(request.encode())
+            if b'"status":"pending"' not in (answer := await reader.readuntil(b"}")):
+                raise BenchmarkError(f"a waiting agent was answered {answer!r}")
+
+
 async def _under_load(
     url: str, seeded: Any, group: int, agents: int, samples: int, per_second: float
 ) -> dict[str, tuple[float, float]]:
@@ -148,7 +163,7 @@ async def _under_load(
     try:
         for n in range(agents):
             agent, body = new_agent(n)
-            keep(_wait(agent, (await _ask(agent, body, "escalate"))["id"]))
+            keep(_stand_by(agent, (await _ask(agent, body, "escalate"))["id"]))
         for page in pages:
             keep(page.stay_open())
             await asyncio.wait_for(page.ready.wait(), 60)

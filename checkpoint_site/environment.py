@@ -114,13 +114,16 @@ def database(folder: Path) -> dict[str, Any]:
     if urlsplit(url).scheme not in {"postgres", "postgresql"}:
         raise ImproperlyConfigured("DATABASE_URL must start with postgres://. Unset it for SQLite.")
     try:
-        config: dict[str, Any] = dict(dj_database_url.parse(url, conn_health_checks=True))
+        config: dict[str, Any] = dict(dj_database_url.parse(url, "checkpoint_site.postgres"))
     except ValueError:
         raise ImproperlyConfigured(
             "DATABASE_URL is not a valid URL. Percent-encode special characters in the password."
         ) from None
     options = config.setdefault("OPTIONS", {})
-    options.setdefault("connect_timeout", 5)
+    # A host that vanishes without a word is given up within half a minute.
+    patience = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5}
+    for name, value in (patience | {"tcp_user_timeout": 30_000}).items():
+        options.setdefault(name, value)
     options["pool"] = {
         "min_size": 1,
         "max_size": number("CHECKPOINT_DATABASE_CONNECTIONS", 20),

@@ -53,12 +53,9 @@ def open_among(digests: Sequence[str]) -> dict[str, str]:
     """Map the digests that have an open escalation to its id. This runs for every batch."""
     if not digests:
         return {}
-    found = sql.run(
-        "SELECT open_digest, id FROM escalations_escalation "
-        f"WHERE open_digest IN ({sql.marks(len(digests))})",
-        digests,
-    )
-    return dict(found)
+    among, values = sql.one_of(digests)
+    statement = f"SELECT open_digest, id FROM escalations_escalation WHERE open_digest {among}"
+    return dict(sql.run(statement, values))
 
 
 def their_reason(words: str | None) -> str | None:

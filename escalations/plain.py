@@ -1,17 +1,13 @@
-"""Helpers for the reads behind every arrival and vote, where building an ORM query costs ten times
-what running it does. No scope applies here: each statement must name its project itself."""
+"""Helpers for the plain SQL behind every arrival and vote. Each statement names its project."""
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import connection
-from django.db.models import Model
-from django.db.models.query import RawQuerySet
 
 from ledger import sql
-
-M = TypeVar("M", bound=Model)
+from ledger.rows import M, where
 
 
 def moment(when: datetime) -> Any:
@@ -19,16 +15,11 @@ def moment(when: datetime) -> Any:
     return connection.ops.adapt_datetimefield_value(when)
 
 
-def where(model: type[M], condition: str, values: Collection[Any]) -> list[M]:
-    statement = f"SELECT * FROM {model._meta.db_table} WHERE {condition}".replace("?", "%s")
-    return list(RawQuerySet(statement, model, params=tuple(values)))
-
-
 def by_id(model: type[M], ids: Collection[Any], project_id: int | None = None) -> list[M]:
     if not ids:
         return []
-    among = f"id IN ({sql.marks(len(ids))})"
+    among, values = sql.one_of(ids)
     if project_id is None:
-        return where(model, among, ids)
+        return where(model, f"id {among}", values)
     # The sum keeps SQLite from walking the project's index instead of looking up the ids.
-    return where(model, f"{among} AND project_id + 0 = ?", [*ids, project_id])
+    return where(model, f"id {among} AND project_id + 0 = ?", [*values, project_id])

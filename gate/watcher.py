@@ -2,16 +2,16 @@
 
 import asyncio
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from functools import partial
+from itertools import cycle
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
 from escalations.gating import PRESENCE
@@ -21,7 +21,8 @@ from ledger import sql
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
-MARK_SECONDS = PRESENCE.total_seconds() / 3
+# Each poll marks its share of those present: all at once would hold up a vote.
+MARK_TURNS = int(PRESENCE.total_seconds() / 3 / POLL_SECONDS)
 
 
 class Watcher:
@@ -81,15 +82,13 @@ class Watcher:
 
     async def _poll(self) -> None:
         """The database is the truth: this finds lost messages, expiries and revoked keys."""
-        marked = 0.0
-        while True:
+        for turn in cycle(range(MARK_TURNS)):
             await asyncio.sleep(POLL_SECONDS)
             try:
                 for escalation_id in await _ended(list(self._waiting)) if self._waiting else ():
                     self._wake(escalation_id)
-                if self._present and time.monotonic() - marked >= MARK_SECONDS:
-                    marked = time.monotonic()
-                    await _mark_present(list(self._present))
+                if due := [each for each in self._present if hash(each) % MARK_TURNS == turn]:
+                    await _mark_present(due)
             except Exception as error:
                 logger.warning("Waiting agents could not be polled: %s", type(error).__name__)
 
@@ -98,14 +97,15 @@ class Watcher:
 @partial(database_sync_to_async, thread_sensitive=False)
 def _mark_present(ids: list[str]) -> None:
     until = connection.ops.adapt_datetimefield_value(timezone.now() + PRESENCE)
-    with transaction.atomic():
-        for start in range(0, len(ids), 900):  # Each waiter was authenticated for its own id.
-            part = ids[start : start + 900]
-            sql.run(
-                "UPDATE escalations_escalation SET waiting_until = ? "
-                f"WHERE id IN ({sql.marks(len(part))})",
-                [until, *part],
-            )
+    # It holds no project's lock, so waiting for a row could deadlock with a batch of checks.
+    free = "" if connection.vendor == "sqlite" else "FOR NO KEY UPDATE SKIP LOCKED"
+    for start in range(0, len(ids), 900):  # Each waiter was authenticated for its own id.
+        among, values = sql.one_of(ids[start : start + 900])
+        sql.run(
+            "UPDATE escalations_escalation SET waiting_until = ? "
+            f"WHERE id IN (SELECT id FROM escalations_escalation WHERE id {among} {free})",
+            [until, *values],
+        )
 
 
 @partial(database_sync_to_async, thread_sensitive=False)
@@ -113,16 +113,17 @@ def _ended(ids: list[str]) -> set[str]:
     ended, now = set(ids), connection.ops.adapt_datetimefield_value(timezone.now())
     for start in range(0, len(ids), 900):
         part = ids[start : start + 900]
+        among, values = sql.one_of(part)
         pending = (
             "FROM escalations_escalation e JOIN projects_apikey k ON k.id = e.key_id "
-            f"WHERE e.id IN ({sql.marks(len(part))}) "
+            f"WHERE e.id {among} "
             "AND e.status || '' = 'pending' AND e.expires_at > ? AND k.revoked_at IS NULL"
         )
         # Nearly always all are pending, and each row fetched queues for the interpreter lock.
-        if sql.run(f"SELECT count(*) {pending}", [*part, now])[0][0] == len(part):
+        if sql.run(f"SELECT count(*) {pending}", [*values, now])[0][0] == len(part):
             ended.difference_update(part)
         else:
-            ended.difference_update(r[0] for r in sql.run(f"SELECT e.id {pending}", [*part, now]))
+            ended.difference_update(r[0] for r in sql.run(f"SELECT e.id {pending}", [*values, now]))
     return ended
 
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from django.db import connections
 from django.db.models import Max, QuerySet
 
-from ledger import sql
+from ledger import rows, sql
 from ledger.models import Entry
 
 MAX_NUMBER = 2**62
@@ -15,9 +15,13 @@ def entries_of(chain: str) -> QuerySet[Entry]:
 
 
 def by_number(chain: str, numbers: Iterable[int]) -> dict[int, Entry]:
-    wanted = entries_of(chain).filter(number__in=list(numbers))
+    wanted = [number for number in numbers if number is not None and abs(number) <= MAX_NUMBER]
+    if not wanted:
+        return {}
+    among, values = sql.one_of(wanted)
     with reading_damaged_text():
-        return {entry.number: entry for entry in wanted}
+        found = rows.where(Entry, f"chain_id = ? AND number {among}", [chain, *values])
+    return {entry.number: entry for entry in found}
 
 
 def content_size() -> str:

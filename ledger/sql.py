@@ -1,6 +1,7 @@
 """Plain SQL for the check path, where the ORM would cost more than everything else together."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -16,15 +17,29 @@ def run(statement: str, parameters: Sequence[Any] = ()) -> list[Row]:
     """Run a statement written with ? placeholders, and return its rows."""
     db = connections["default"]
     db.ensure_connection()
-    if db.vendor != "sqlite":
-        statement = statement.replace("?", "%s")
     with db.wrap_database_errors:
-        cursor = db.connection.execute(statement, parameters)
-        return cursor.fetchall() if cursor.description else []
+        if db.vendor == "sqlite":
+            return list(db.connection.execute(statement, parameters))
+        # Bound by the server, so that it is planned once: planning costs more than running.
+        cursor = db.Database.RawCursor(db.connection).execute(_numbered(statement), parameters)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+@lru_cache(maxsize=1024)
+def _numbered(statement: str) -> bytes:
+    first, *rest = statement.split("?")
+    return (first + "".join(f"${n}{part}" for n, part in enumerate(rest, 1))).encode()
 
 
 def marks(count: int) -> str:
     return ",".join("?" * count)
+
+
+def one_of(values: Collection[Any]) -> tuple[str, list[Any]]:
+    """`IN (...)` and its parameters. On PostgreSQL one statement serves lists of any length."""
+    if connections["default"].vendor == "sqlite":
+        return f"IN ({marks(len(values))})", list(values)
+    return "= ANY(?)", [list(values)]
 
 
 def insert(table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from django_scopes import scope, scopes_disabled
 
+from ledger import rows
 from ledger.services import Log, writing
 from projects.errors import Forbidden, NotFound, Proposed
 from projects.models import Membership, Project, User
@@ -43,15 +44,14 @@ def memberships_of(user: User) -> list[Membership]:
 
 def membership_in(slug: str, user: User) -> Membership:
     """An outsider gets the same answer as for a project that does not exist."""
-    with scopes_disabled():
-        membership: Membership | None = (
-            Membership.objects.filter(project__slug=slug, user=user, user__is_active=True)
-            .select_related("project", "user")
-            .first()
-        )
-    if membership is None:
-        raise NotFound("There is no such project, or you are not a member of it.")
-    return membership
+    for project in rows.where(Project, "slug = ?", [slug]):
+        for membership in rows.where(
+            Membership, "project_id = ? AND user_id = ?", [project.pk, user.pk]
+        ):
+            for active in rows.where(User, "id = ? AND is_active", [user.pk]):
+                membership.project, membership.user = project, active
+                return membership
+    raise NotFound("There is no such project, or you are not a member of it.")
 
 
 def require_admin(project: Project, by: Actor) -> None:

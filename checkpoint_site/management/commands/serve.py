@@ -112,6 +112,8 @@ def _run(listener: socket.socket, workers: int) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
         ws_max_size=64 * 1024,
+        # Frames hold a few ids, and a compressor for each socket would cost 300 KB.
+        ws_per_message_deflate=False,
     )
     with suppress(KeyboardInterrupt):
         if workers > 1:

@@ -1,0 +1,40 @@
+"""Models read by plain SQL, where building an ORM query would cost ten times what running it does.
+
+No scope applies here: each condition must name its project or chain itself.
+"""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db import connection
+from django.db.models import Model
+
+from ledger import sql
+
+M = TypeVar("M", bound=Model)
+
+
+def where(model: type[M], condition: str, values: Collection[Any]) -> list[M]:
+    select, names, conversions = _layout(model)
+    found = []
+    for row in map(list, sql.run(f"{select} WHERE {condition}", list(values))):
+        for position, column, convert in conversions:
+            row[position] = convert(row[position], column, connection)
+        found.append(model.from_db("default", names, row))
+    return found
+
+
+@cache
+def _layout(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
+    """A model's SELECT, its attributes, and what turns stored values into theirs."""
+    table, fields = model._meta.db_table, model._meta.concrete_fields
+    columns: list[Any] = [field.get_col(table) for field in fields]
+    conversions = [
+        (position, column, convert)
+        for position, column in enumerate(columns)
+        for convert in connection.ops.get_db_converters(column)
+        + column.get_db_converters(connection)
+    ]
+    listed = ", ".join(f'"{field.column}"' for field in fields)
+    return f"SELECT {listed} FROM {table}", [field.attname for field in fields], conversions
