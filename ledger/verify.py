@@ -4,54 +4,35 @@ No lock or long transaction is held. Entries never change, so short reads up to 
 first seen give the right answer while checks keep arriving.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 import msgspec
 from checkpoint.entries import (
     CHECK,
     ERASED,
-    FORMAT,
     GENESIS,
-    SALT_BYTES,
     BrokenChain,
     ChainWalk,
     Ranges,
     entry_hash,
     erased_by,
 )
-from django.db import OperationalError
+from django.db import OperationalError, connections
 
 from ledger import sql
 from ledger.selectors import content_size, reading_damaged_text
+from ledger.shapes import Shapes
 
 # Columns that copy a field of the hashed bytes. The rest are checked by ChainWalk.
-_COPIES = ("time_us", "kind", "actor", "subject", "agent", "action", "verdict", "rule")
-_PAGE = 1000
+_LABELS = ("kind", "actor", "subject", "agent", "action", "verdict", "rule")
+_COPIES = ("time_us", *_LABELS)
+_PAGE = 300
 # Larger content is read alone, so that a page of 1 MiB payloads cannot fill the memory.
 _INLINE_BYTES = 8192
 _decode = msgspec.json.Decoder().decode
-
-
-class _Record(msgspec.Struct, gc=False):
-    v: int
-    chain: str
-    n: int
-    prev: str
-    time: int
-    kind: str
-    actor: str
-    content: str | None
-    subject: str | None = None
-    agent: str | None = None
-    action: str | None = None
-    verdict: str | None = None
-    rule: str | None = None
-
-
-_decode_record = msgspec.json.Decoder(_Record).decode
 
 
 class Walk(ChainWalk):
@@ -136,60 +117,39 @@ def _pages(walk: Walk, last: int) -> Iterator[list[str]]:
     page = (
         "SELECT number, body, hash, salt, "
         f"CASE WHEN {content_size()} > {_INLINE_BYTES} THEN '' ELSE content END, "
-        f"{', '.join(_COPIES)} FROM ledger_entry "
+        f"time_us, {_labels_as_json()} FROM ledger_entry "
         "WHERE chain_id = ? AND number > ? AND number <= ? ORDER BY number"
     )
+    shapes = Shapes(walk.chain)
     while walk.size < last:
         end = min(walk.size + _PAGE, last)
         rows = _read(page, (walk.chain, walk.size, end))
         remaining = iter(rows)
-        while odd := _skim(walk, remaining):
-            _examine(walk, odd)
+        while odd := shapes.skim(walk, remaining):
+            shapes.learn(odd, _examine(walk, odd[:6] + _labels(walk.chain, odd[0], odd[6])))
         if walk.size < end:
             raise BrokenChain(walk.size + 1, "missing", "it is missing.")
         yield [row[2] for row in rows]
 
 
-def _skim(walk: Walk, rows: Iterator[sql.Row]) -> sql.Row | None:
-    """Step over ordinary entries quickly, and return the first that `_examine` must judge."""
-    chain, revision = walk.chain, walk.revision
-    size, head, latest = walk.size, walk.head, walk.time_us
-    try:
-        for row in rows:
-            (
-                number, body, stored, salt, content,
-                time, kind, actor, subject, agent, action, verdict, rule,
-            ) = row  # fmt: skip
-            r = _decode_record(body)
-            if not (
-                r.n == number == size + 1
-                and r.prev == head
-                and r.chain == chain
-                and r.v == FORMAT
-                and r.time == time >= latest
-                and r.kind == kind
-                and r.actor == actor
-                and r.subject == subject
-                and r.agent == agent
-                and r.action == action
-                and r.verdict == verdict
-                and r.rule == rule
-                and stored != revision
-                and sha256(b"\x00" + body).hexdigest() == stored
-                and content
-                and len(salt) == SALT_BYTES
-                and sha256(salt + content.encode()).hexdigest() == r.content
-            ):
-                return row
-            size, head, latest = number, stored, time
-    except (msgspec.DecodeError, AttributeError, RecursionError, TypeError, ValueError):
-        return row
-    finally:
-        walk.size, walk.head, walk.time_us = size, head, latest
-    return None
+def _labels_as_json() -> str:
+    """SQL for the label columns as one value, which is quicker to read and to recognise."""
+    listed = ", ".join(_LABELS)
+    if connections["default"].vendor != "sqlite":
+        return f"array_to_json(ARRAY[{listed}])::text"
+    # A blob sorts after all text. It must not pass for the text that it spells: no search finds it.
+    blob = " OR ".join(f"{name} >= x''" for name in _LABELS)
+    return f"CASE WHEN {blob} THEN NULL ELSE json_array({listed}) END"
 
 
-def _examine(walk: Walk, row: sql.Row) -> None:
+def _labels(chain: str, number: int, as_json: str | None) -> sql.Row:
+    if as_json is not None:
+        return tuple(json.loads(as_json))
+    row = f"SELECT {', '.join(_LABELS)} FROM ledger_entry WHERE chain_id = ? AND number = ?"
+    return next(iter(_read(row, (chain, number))), (None,) * len(_LABELS))
+
+
+def _examine(walk: Walk, row: sql.Row) -> dict[str, Any]:
     try:
         fields = _step(walk, row)
     except BrokenChain as broken:
@@ -203,6 +163,7 @@ def _examine(walk: Walk, row: sql.Row) -> None:
     walk.time_us = fields["time"]
     if walk.head == walk.revision and fields["kind"] != CHECK:
         walk.revision = None
+    return fields
 
 
 def _read_erasures(walk: Walk) -> None:

@@ -16,10 +16,10 @@ CHECK, EVENT, SIZE = 3, 4, 7
 ODD_VALUES = ["x'00ff'", "CAST(x'ff' AS TEXT)", "3.5", "'text'"]
 
 
-def append_check(chain, payload=None):
+def append_check(chain, payload=None, subject=None):
     with writing([chain]) as logs:
         content = seal({"payload": payload or {"amount": 1}})
-        logs[chain].append_check("key:k", "bot", "pay", "stop", "rule", "Why.", 1, "esc", content)
+        logs[chain].append_check("key:k", "bot", "pay", "stop", "rule", "Why.", 1, subject, content)
 
 
 @pytest.fixture
@@ -31,7 +31,8 @@ def chain(db, monkeypatch):
             with writing([chain]) as logs:
                 logs[chain].append("key.created", "operator", data={"name": "é"})
         else:
-            append_check(chain)
+            # The last has the shape of entry 2, so the short cut judges it.
+            append_check(chain, subject="esc" if number == CHECK else None)
     assert verify_chain(chain) == SIZE
     return chain
 
@@ -67,13 +68,14 @@ def test_emptying_any_column_fails_at_that_entry(chain, column):
 
 if not ON_POSTGRES:
 
+    @pytest.mark.parametrize("number", [CHECK, SIZE])
     @pytest.mark.parametrize("column", ENTRY_COLUMNS)
-    def test_a_value_of_another_type_fails_at_that_entry(chain, column):
-        (row,) = sql.run("SELECT rowid FROM ledger_entry WHERE number = ?", (CHECK,))
+    def test_a_value_of_another_type_fails_at_that_entry(chain, column, number):
+        (row,) = sql.run("SELECT rowid FROM ledger_entry WHERE number = ?", (number,))
         swapped = "TEXT" if column in ("body", "salt") else "BLOB"
-        for value in [f"CAST({column} AS {swapped})", *ODD_VALUES]:
+        for value in [f"CAST(coalesce({column}, '') AS {swapped})", *ODD_VALUES]:
             sql.run(f"UPDATE ledger_entry SET {column} = {value} WHERE rowid = ?", row)
-            assert first_bad(chain) == CHECK, value
+            assert first_bad(chain) == number, value
 
 
 @pytest.mark.parametrize("number", [1, CHECK, SIZE])
@@ -131,3 +133,19 @@ def test_checks_that_arrive_meanwhile_raise_no_alarm(chain, monkeypatch):
 
 def test_an_empty_chain_is_intact(db):
     assert verify_chain(create_chain().id) == 0
+
+
+def test_only_the_first_check_of_a_shape_is_examined(chain, monkeypatch):
+    examined, examine = [], verify._examine
+    monkeypatch.setattr(verify, "_examine", lambda w, r: examined.append(r[0]) or examine(w, r))
+    assert verify_chain(chain) == SIZE
+    assert examined == [1, 2, CHECK, EVENT]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'"stop"', b'"allow"'), (b'"n":5', b'"n":6'), (b'"v":1', b'"v":2')]
+)
+def test_a_rehashed_entry_of_a_known_shape_fails_at_once(chain, old, new):
+    body = bytes(Entry.objects.get(number=5).body).replace(old, new)
+    tamper(5, "body = ?, hash = ?", body, entry_hash(body))
+    assert first_bad(chain) == 5
