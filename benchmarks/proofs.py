@@ -4,13 +4,14 @@ import fcntl
 import random
 import time
 from base64 import b64decode
+from functools import partial
 from statistics import median
 from typing import Any
 
 from checkpoint import merkle, notes
 
 from benchmarks.harness import history, servers, wrk
-from benchmarks.harness.rounds import machine
+from benchmarks.harness.rounds import interleave, machine, median_ratio
 from tests.support.live import LiveProject
 
 
@@ -30,28 +31,31 @@ def _proof_ms(project: LiveProject, head: notes.Head, number: int) -> float:
 
 
 def _throughput(project: LiveProject, seconds: int, rounds: int) -> list[float]:
-    server, rates = project.server, []
+    """The rate without the tree and with it, and the median of the rounds' ratios."""
+    server, chain = project.server, _head(project).chain
     body = {"action": "transfer_funds", "payload": {"amount": 10}}
     target = wrk.Target("checkpoint", f"{server.url}/v1/check", [body], project.as_agent)
-    for _ in range(rounds):
-        chain = _head(project).chain
+
+    def rate(held: bool) -> float:
+        _head(project)  # What one turn left unsigned must not be charged to the next.
         with open(server.folder / "data" / "signing" / f"head-{chain}.lock") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            without = wrk.drive(target, 64, seconds).rate
-        _head(project)
-        rates.append((without, wrk.drive(target, 64, seconds).rate))
-    return [median(column) for column in zip(*rates, strict=True)]
+            if held:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            return wrk.drive(target, 64, seconds).rate
+
+    rates = interleave({"held": partial(rate, True), "signing": partial(rate, False)}, rounds, 0)
+    return [*map(median, rates.values()), median_ratio(rates["signing"], rates["held"])]
 
 
 def run(
     store: str = "sqlite",
     small: int = 100_000,
     large: int = 1_000_000,
-    seconds: int = 10,
-    rounds: int = 3,
+    seconds: int = 3,
+    rounds: int = 10,
 ) -> dict[str, Any]:
     with servers.scratch() as folder, servers.checkpoint(folder, store) as server:
-        without, signing = _throughput(server.bootstrap(), seconds, rounds)
+        without, signing, share = _throughput(server.bootstrap(), seconds, rounds)
         logs, dice = [], random.Random(0)
         for size in (small, large):
             project = server.bootstrap()
@@ -60,14 +64,15 @@ def run(
         times = [[_proof_ms(p, h, dice.randint(1, h.size)) for p, h in logs] for _ in range(40)]
     few, many = (median(column) for column in zip(*times, strict=True))
     result = {"store": store, "small": small, "large": large, "few": few, "many": many}
-    ok = many <= 1.5 * few and signing >= 0.9 * without
-    return result | {"without": without, "signing": signing, "ok": ok}
+    ok = many <= 1.5 * few and share >= 0.9
+    return result | {"without": without, "signing": signing, "share": share, "ok": ok}
 
 
 def report(r: dict[str, Any]) -> str:
     return (
         f"Proofs: {r['store']}; {machine()}\n"
         f"  A proof: {r['few']:.1f} ms at {r['small']:,}, {r['many']:.1f} ms at {r['large']:,}\n"
-        f"  Checks a second: {r['without']:,.0f} without the tree, {r['signing']:,.0f} with it\n"
+        f"  Checks a second: {r['without']:,.0f} without the tree, {r['signing']:,.0f} with it, "
+        f"{r['share']:.2f} by round\n"
         f"  Within 1.5 times, and within 10%: {'met' if r['ok'] else 'MISSED'}"
     )

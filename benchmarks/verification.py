@@ -48,7 +48,7 @@ def measure(entries: int) -> bool:
         while (head := sign(project)) and head.size < size_of(project.chain_id):
             pass
         ours = loop = float("inf")
-        for _ in range(3):
+        for _ in range(7):
             start = time.perf_counter()
             state = verify(project)
             middle = time.perf_counter()

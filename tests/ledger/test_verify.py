@@ -13,7 +13,7 @@ ENTRY_COLUMNS = {field.column: field for field in Entry._meta.concrete_fields}
 # The tally shares the head's row, but is no part of the record.
 HEAD_COLUMNS = {f.column: f for f in Chain._meta.concrete_fields if not f.name.startswith("tally")}
 CHECK, EVENT, SIZE = 3, 4, 7
-ODD_VALUES = ["x'00ff'", "CAST(x'ff' AS TEXT)", "3.5", "'text'"]
+ODD_VALUES = ["x'00ff'", "CAST(x'ff' AS TEXT)", "'text'"]
 
 
 def append_check(chain, payload=None, subject=None):
@@ -73,7 +73,7 @@ if not ON_POSTGRES:
     def test_a_value_of_another_type_fails_at_that_entry(chain, column, number):
         (row,) = sql.run("SELECT rowid FROM ledger_entry WHERE number = ?", (number,))
         swapped = "TEXT" if column in ("body", "salt") else "BLOB"
-        for value in [f"CAST(coalesce({column}, '') AS {swapped})", *ODD_VALUES]:
+        for value in [f"CAST(coalesce({column}, '') AS {swapped})", f"{number}.5", *ODD_VALUES]:
             sql.run(f"UPDATE ledger_entry SET {column} = {value} WHERE rowid = ?", row)
             assert first_bad(chain) == number, value
 
