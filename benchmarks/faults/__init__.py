@@ -1,0 +1,1 @@
+"""Breaks a running installation again and again, then judges its promises. See docs/faults.md."""

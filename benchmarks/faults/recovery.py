@@ -1,0 +1,87 @@
+"""Waits for each part to do its job again. A process that merely runs has not come back."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from benchmarks.faults.client import Client
+from benchmarks.faults.installation import REDIS_URL, Installation
+from benchmarks.faults.parts import until
+from benchmarks.faults.seed import PROJECTS, address
+from tests.support.smtp import Mailbox
+
+
+class Recovery:
+    def __init__(
+        self, installation: Installation, client: Client, mailbox: Mailbox, patience: float
+    ) -> None:
+        self._installation, self._client, self._mailbox = installation, client, mailbox
+        self.patience = patience
+
+    def until(self, happened: Callable[[], object], complaint: str, pause: float = 0) -> None:
+        def look() -> object:
+            self._installation.require_running()
+            return happened() or time.sleep(pause)
+
+        until(look, self.patience, complaint)
+
+    def checks(self, *servers: str) -> None:
+        """These servers, or all, decide a check that is sent from now on."""
+        now, served = time.monotonic(), self._client.served
+        for name in servers or served:
+            self._decides(name, now)
+
+    def _decides(self, server: str, since: float) -> None:
+        self.until(lambda: self._client.served[server] > since, f"{server} decided no check")
+
+    def worker(self, name: str) -> None:
+        """It takes a task from Redis, writes to the database and sends a mail."""
+        person = address(PROJECTS[0], name)
+        before, due = len(self._mailbox.to(person)), 0.0
+
+        def mailed() -> bool:
+            nonlocal due
+            if time.monotonic() > due:  # Another fault may have taken the last one.
+                due = time.monotonic() + 2
+                _queue("checkpoint_site.tasks.mail_recovery_link", person, name)
+            return len(self._mailbox.to(person)) > before
+
+        self.until(mailed, f"{name} ran no task", 0.2)
+
+    def signer(self) -> None:
+        """A head is signed over all that each log holds now."""
+        ask, sizes = self._installation.ask, dict[str, int]()
+
+        def signed() -> bool:
+            sizes.update(() if sizes else ask("SELECT id, size FROM ledger_chain"))
+            heads = dict(ask("SELECT chain_id, max(size) FROM proofs_signedhead GROUP BY chain_id"))
+            return bool(sizes) and all(heads.get(chain, 0) >= n for chain, n in sizes.items())
+
+        self.until(signed, "no new head was signed", 0.4)
+
+    def everything(self) -> None:
+        self.checks()
+        # Only the schedule records an expiry, so this takes beat, the queue and a worker.
+        lapsing = self._client.check(Random(), PROJECTS[0], "lapse", {"at": time.time_ns()})
+        for name in self._installation.workers:
+            self.worker(name)
+        self.signer()
+        expired = (
+            "SELECT 1 FROM escalations_escalation "
+            f"WHERE id = '{lapsing and lapsing.escalation}' AND status = 'expired'"
+        )
+        self.until(lambda: self._installation.ask(expired), "no scheduled task ran", 0.4)
+
+
+def _queue(task: str, argument: str, queue: str) -> None:
+    app = Celery(broker=REDIS_URL, set_as_current=False)
+    with (
+        suppress(OperationalError, RedisError),
+        app.connection_for_write(transport_options={"max_retries": 0}) as connection,
+    ):
+        app.send_task(task, [argument], queue=queue, connection=connection, retry=False)

@@ -1,0 +1,98 @@
+"""`manage.py` with promises broken on purpose, to show that the judges notice.
+
+Usage: python -m benchmarks.faults.sabotage NAME[,NAME...] serve ...
+"""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import django
+from django.core.management import execute_from_command_line
+
+
+def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+    setattr(owner, name, lambda *given, **named: wrapper(original, *given, **named))
+
+
+def ignore_failed_commits() -> None:
+    """Harmless until the disk is full: only a fault can bring this one out."""
+    from django.db import DatabaseError
+    from django.db.backends.base.base import BaseDatabaseWrapper
+
+    def commit(original: Any, connection: Any) -> None:
+        try:
+            original(connection)
+        except DatabaseError:
+            if "writer" not in threading.current_thread().name:
+                raise
+            connection.rollback()
+
+    _wrap(BaseDatabaseWrapper, "commit", commit)
+
+
+def keep_approvals() -> None:
+    from escalations import transitions
+
+    def move(original: Any, log: Any, escalation: Any, status: str) -> None:
+        if status != "used":
+            original(log, escalation, status)
+
+    _wrap(transitions, "move", move)
+
+
+def forget_spending() -> None:
+    from policies.limits.counters import Counters
+
+    _wrap(Counters, "record", lambda *given, **named: None)
+
+
+def drop_mail() -> None:
+    from django.core.mail import EmailMessage
+
+    numbers = count()
+    _wrap(EmailMessage, "send", lambda send, *a, **k: next(numbers) % 4 == 1 or send(*a, **k))
+
+
+def edit_the_log() -> None:
+    from django.db import DatabaseError, connection
+
+    def edit() -> None:
+        time.sleep(2)
+        with suppress(DatabaseError), connection.cursor() as cursor:
+            cursor.execute("UPDATE ledger_entry SET content = '{}' WHERE number = 2")
+
+    threading.Thread(target=edit, daemon=True).start()
+
+
+def stay_down() -> None:
+    """Trip over a lock file that a killed server left behind."""
+    from django.conf import settings
+
+    (settings.DATA_DIR / f"running-{sys.argv[-1]}").touch(exist_ok=False)
+
+
+SABOTAGES = {
+    each.__name__.replace("_", "-"): each
+    for each in (
+        ignore_failed_commits,
+        keep_approvals,
+        forget_spending,
+        drop_mail,
+        edit_the_log,
+        stay_down,
+    )
+}
+
+if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "checkpoint_site.settings"
+    django.setup()
+    for name in sys.argv[1].split(","):
+        SABOTAGES[name]()
+    execute_from_command_line(["manage.py", *sys.argv[2:]])
