@@ -16,6 +16,7 @@ django.setup(set_prefix=False)
 
 from checkpoint_site import embedded, sockets  # noqa: E402
 from checkpoint_site.handler import Handler  # noqa: E402
+from checkpoint_site.monitoring import logs, stopping, tallies  # noqa: E402
 from gate import check_route, wait_route, writer  # noqa: E402
 from gate.http import Receive, Scope, Send  # noqa: E402
 from notifications import live  # noqa: E402
@@ -29,7 +30,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/v1/check":
             await check_route.handle(scope, receive, send)
         elif wait_route.matches(scope["path"]):
-            await wait_route.handle(scope, receive, send)
+            await wait_route.handle(scope, stopping.shared.ending_early(receive), send)
         else:
             await django_application(scope, receive, send)
     elif scope["type"] == "websocket":
@@ -41,6 +42,9 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
     async with AsyncExitStack() as stack:
+        logs.catch_all()
+        stack.enter_context(stopping.shared.watching_signals())
+        stack.enter_context(tallies.publishing())
         stack.enter_context(live.bound_to(asyncio.get_running_loop()))
         if not settings.SCALED:
             await asyncio.to_thread(stack.enter_context, embedded.workers())

@@ -12,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
+from checkpoint_site.backups import swap
+
 PACKAGE_DIR = Path(__file__).resolve().parent
 IN_CHECKOUT = (PACKAGE_DIR.parent / "sdk" / "python").is_dir()
 # The wheel carries the templates and static files inside this package.
@@ -40,6 +42,13 @@ def number(name: str, default: int) -> int:
     return int(value)
 
 
+def choice(name: str, options: tuple[str, ...], default: str) -> str:
+    value = text(name, default).lower()
+    if value not in options:
+        raise ImproperlyConfigured(f"{name} must be {' or '.join(options)}, not {value!r}.")
+    return value
+
+
 def data_dir() -> Path:
     home = Path(text("XDG_DATA_HOME", "~/.local/share")) / "checkpoint"
     default = PACKAGE_DIR.parent / ".data" if IN_CHECKOUT else home
@@ -48,6 +57,7 @@ def data_dir() -> Path:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if path.stat().st_mode & 0o077:
             path.chmod(0o700)
+        swap.complete(path)
     except OSError as error:
         raise ImproperlyConfigured(f"CHECKPOINT_DATA_DIR is not usable: {error}") from None
     return path

@@ -1,5 +1,6 @@
 """The only settings module. Every difference between installations comes from the environment."""
 
+import os
 from hashlib import sha256
 from typing import Any
 
@@ -27,6 +28,7 @@ USE_I18N = False
 
 INSTALLED_APPS = [
     "checkpoint_site",
+    "checkpoint_site.monitoring",
     "gate",
     "billing",
     "audit",
@@ -71,6 +73,13 @@ ALLOWED_HOSTS = [
 TRUSTED_PROXIES = env.words("CHECKPOINT_TRUSTED_PROXIES") or ["127.0.0.1"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE
+SECURE_SSL_HOST = PUBLIC_URL.partition("://")[2] if SECURE_SSL_REDIRECT else None
+# A redirect cannot take back a token that was sent, and agents may call from the same host.
+SECURE_REDIRECT_EXEMPT = ["^v1/"]
+_hsts = env.number("CHECKPOINT_HSTS_SECONDS", 365 * 86_400)
+SECURE_HSTS_SECONDS = _hsts if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SESSION_COOKIE_NAME = "checkpoint_session"
 CSRF_COOKIE_NAME = "checkpoint_csrf"
 # A policy of 10,000 rules, as a form or as a file, must fit.
@@ -81,6 +90,7 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 150_000
 
 ROOT_URLCONF = "checkpoint_site.urls"
 MIDDLEWARE = [
+    "checkpoint_site.health.probes_first",
     "django.middleware.security.SecurityMiddleware",
     "checkpoint_site.middleware.BrowserPolicyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -107,6 +117,7 @@ TEMPLATES = [
                 "billing.views_shared.banner_context",
                 "audit.integrity.views.banner_context",
                 "escalations.context_processors.inbox",
+                "checkpoint_site.monitoring.heartbeats.banner_context",
             ]
         },
     }
@@ -259,6 +270,8 @@ CELERY_BEAT_SCHEDULE = {
         ("audit.retention.tasks.sweep", 15, "celery"),
         ("audit.integrity.tasks.sweep", 30, "celery"),
         ("audit.siem.tasks.sweep", 5, "celery"),
+        ("checkpoint_site.monitoring.tasks.celery_pulse", 10, "celery"),
+        ("checkpoint_site.monitoring.tasks.live_pulse", 10, "live"),
         ("billing.tasks.advance", 2, "celery"),
         ("billing.tasks.scan", 10, "celery"),
         ("billing.tasks.remind", 30, "celery"),
@@ -267,11 +280,26 @@ CELERY_BEAT_SCHEDULE = {
     if BILLING or not task.startswith("billing.")
 }
 
+# Monitoring
+
+DRAIN_SECONDS = env.number("CHECKPOINT_DRAIN_SECONDS", 0)
+METRICS_TOKEN = env.text("CHECKPOINT_METRICS_TOKEN")
+if METRICS_TOKEN and not (len(METRICS_TOKEN) >= 16 and METRICS_TOKEN.isascii()):
+    raise ImproperlyConfigured(
+        "CHECKPOINT_METRICS_TOKEN must be at least 16 ASCII characters: openssl rand -hex 32"
+    )
+_format = env.choice("CHECKPOINT_LOG_FORMAT", ("json", "text"), "text" if os.isatty(2) else "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "guarded": {
+            "()": "checkpoint_site.monitoring.logs.Formatter",
+            "as_json": _format == "json",
+            "details": env.flag("CHECKPOINT_LOG_DETAILS"),
+        }
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "guarded"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }

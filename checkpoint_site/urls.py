@@ -4,6 +4,8 @@ from checkpoint_site import health
 
 urlpatterns = [
     path("healthz", health.healthz, name="healthz"),
+    path("readyz", health.readyz, name="readyz"),
+    path("metrics", health.metrics, name="metrics"),
     path("v1/", include("checkpoint_site.api_urls")),
     path("", include("checkpoint_site.account_urls")),
     path("", include("escalations.urls")),

@@ -120,11 +120,16 @@ def _child(function: str, arguments: str) -> None:
     pipe = os.dup(1)
     os.dup2(2, 1)
     django.setup()
+    logging.captureWarnings(True)
     try:
         # A broken pipe means that the parent is gone, so an orphan ends at its next report.
         with suppress(BrokenPipeError), open(pipe, "w") as reports:
             for report in import_string(function)(*json.loads(arguments)):
                 print(json.dumps(report), file=reports, flush=True)
+    except Exception:
+        # Python's own report would quote the error's text, which can hold a payload.
+        logging.getLogger("projects.jobs").exception("The job %s failed", function)
+        sys.exit(1)
     finally:
         connections.close_all()
 

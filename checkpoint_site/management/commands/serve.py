@@ -10,10 +10,10 @@ import uvicorn
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connections
-from uvicorn.supervisors import Multiprocess
 
 from checkpoint_site import environment, schema
 from checkpoint_site.demo import runner, seed
+from checkpoint_site.monitoring import stopping, tallies
 from projects.services import links
 
 
@@ -110,13 +110,14 @@ def _run(listener: socket.socket, workers: int) -> None:
         # The application reads these itself, for the routes that care.
         proxy_headers=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
+        timeout_lame_duck=settings.DRAIN_SECONDS,
+        timeout_graceful_shutdown=20,
         ws_max_size=64 * 1024,
         # Frames hold a few ids, and a compressor for each socket would cost 300 KB.
         ws_per_message_deflate=False,
     )
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), tallies.shared_folder(workers):
         if workers > 1:
-            Multiprocess(config, sockets=[listener]).run()
+            stopping.Supervisor(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run(sockets=[listener])
