@@ -36,6 +36,12 @@ _SENTENCES = {
     "policy.published": ["{who} published version {version} of the policy"],
     "signing.key_rotated": ["{who} switched to a new signing key"],
     "signing.resumed": ["{who} resumed signing from the head of {size} entries"],
+    "restore.made": ["{who} restored a backup from {taken}", "{who} restored a backup"],
+    "restore.acknowledged": [
+        "{who} acknowledged a restore, abandoning the signed head of {size} entries"
+    ],
+    "restore.recalled": ["An earlier restore abandoned the signed head of {size} entries"],
+    "escalation.restored": ["The approval was cancelled, because a backup was restored"],
     "signing.schedule_changed": ["{who} changed how often signed heads are sent out"],
     "audit.bundle_exported": ["{who} exported the whole log"],
     "audit.receipt_exported": ["{who} exported a receipt for entry {number}"],
@@ -88,7 +94,15 @@ _SENTENCES = {
     "webhook.deleted": ["{who} deleted the webhook {name}"],
     "audit.exported": ["{who} exported the log as {format}"],
     "audit.evidence": ["{who} downloaded an evidence pack"],
-    "key.created": ["{who} created the key {name}"],
+    "key.created": [
+        "{who} created the key {name}, limited to {rate_limit} a minute",
+        "{who} created the key {name}",
+    ],
+    "key.limited": [
+        "{who} limited the key {name} to {rate_limit} a minute, in bursts of {rate_burst}",
+        "{who} limited the key {name} to {rate_limit} a minute",
+        "{who} lifted the rate limit of the key {name}",
+    ],
     "key.pinned": [
         "{who} pinned the key {name} to the agent {agent} and the actions {actions}",
         "{who} pinned the key {name} to the agent {agent}",
@@ -125,7 +139,7 @@ _SENTENCES = {
     "siem.disconnected": ["{who} stopped delivering the log to {origin}"],
     "siem.tested": ["{who} sent a test to {origin}"],
 }
-_VARIANTS = {"policy_allows", "approvers_changed", "key_revoked"}
+_VARIANTS = {"policy_allows", "approvers_changed", "key_revoked", "restored"}
 _TIER_CAUSES = {"purchase", "renewal", "upgrade", "next"}
 _OUTCOMES = {"approved", "denied", "expired", "cancelled"}
 _ROUTES = {"web": "on the web", "api": "through the API", "slack": "in Slack"}

@@ -58,6 +58,8 @@ class Grant:
     expires_us: int | None
     pinned_agent: str
     pinned_actions: Policy | None
+    rate_limit: int | None = None
+    rate_burst: int | None = None
 
     def require_valid(self, now_us: int) -> None:
         if self.revoked:
@@ -101,6 +103,8 @@ def find_grants(digests: list[str]) -> dict[str, Grant]:
             expires_us=clock.to_us(secret.expires_at) if secret.expires_at else None,
             pinned_agent=secret.key.pinned_agent,
             pinned_actions=action_pins(secret.key.pinned_actions),
+            rate_limit=secret.key.rate_limit,
+            rate_burst=secret.key.rate_burst,
         )
         for secret in found
     }

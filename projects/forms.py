@@ -34,7 +34,22 @@ class PinsForm(forms.Form):
     )
 
 
-class KeyForm(PinsForm):
+class RateForm(forms.Form):
+    rate_limit = forms.IntegerField(
+        label="Checks a minute",
+        required=False,
+        widget=forms.NumberInput({"min": 1}),
+        help_text="Leave it empty for no limit.",
+    )
+    rate_burst = forms.IntegerField(
+        label="Burst",
+        required=False,
+        widget=forms.NumberInput({"min": 1}),
+        help_text="How many may come at once. Leave it empty for a minute's worth.",
+    )
+
+
+class KeyForm(PinsForm, RateForm):
     name = forms.CharField(max_length=100)
 
 

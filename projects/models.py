@@ -131,6 +131,11 @@ class ApiKey(models.Model):
     name = models.CharField(max_length=100)
     pinned_agent = models.CharField(max_length=256, blank=True)
     pinned_actions = models.JSONField(default=list, blank=True)
+    # Checks a minute, and how many may come at once: without a burst, a minute's worth.
+    rate_limit = models.IntegerField(null=True, blank=True)
+    rate_burst = models.IntegerField(null=True, blank=True)
+    # When the whole burst is available again. The gate moves it, under the project's lock.
+    rate_full_ns = models.BigIntegerField(db_default=0)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True, blank=True)
 

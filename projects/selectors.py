@@ -103,6 +103,8 @@ def key_summary(key: Any) -> dict[str, Any]:
         "status": "revoked" if key.revoked_at else "active",
         "agent_id": key.pinned_agent or None,
         "actions": key.pinned_actions,
+        "rate_limit": key.rate_limit,
+        "rate_burst": key.rate_burst,
         "created_at": key.created_at,
         "last_used_at": clock.to_datetime(key.last_used_us) if key.last_used_us else None,
         "overlap_ends_at": max(ends) if ends and not key.revoked_at else None,

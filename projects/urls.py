@@ -7,6 +7,7 @@ settings_pages = [
     path("leave/", general.leave, name="leave"),
     path("keys/", keys.key_list, name="keys"),
     path("keys/<slug:key_id>/", keys.key_detail, name="key"),
+    path("keys/<slug:key_id>/limit/", keys.limit, name="limit_key"),
     path("keys/<slug:key_id>/rotate/", keys.rotate, name="rotate_key"),
     path("keys/<slug:key_id>/revoke/", keys.revoke, name="revoke_key"),
     path("members/", members.member_list, name="members"),

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -20,6 +21,8 @@ class KeySerializer(serializers.Serializer):
     status = serializers.ChoiceField(["active", "revoked"])
     agent_id = serializers.CharField(allow_null=True)
     actions = serializers.ListField(child=serializers.CharField())
+    rate_limit = serializers.IntegerField(allow_null=True, help_text="Checks a minute.")
+    rate_burst = serializers.IntegerField(allow_null=True, help_text="Null: a minute's worth.")
     created_at = serializers.DateTimeField()
     last_used_at = serializers.DateTimeField(allow_null=True)
     overlap_ends_at = serializers.DateTimeField(allow_null=True)
@@ -30,11 +33,23 @@ class KeyWithSecretSerializer(KeySerializer):
     api_key = serializers.CharField(help_text="Shown only in this answer.")
 
 
+def _checks(help_text: str) -> Whole:
+    return Whole(
+        required=False, allow_null=True, min_value=1, max_value=keys.MAX_RATE, help_text=help_text
+    )
+
+
+def _rate_in(body: dict[str, Any]) -> dict[str, Any]:
+    return {name: body[name] for name in ("rate_limit", "rate_burst") if name in body}
+
+
 class PinsSerializer(Strict):
     agent_id = Text(required=False, allow_null=True, allow_blank=True, help_text="Null: any agent.")
     actions = serializers.ListField(
         child=Text(), required=False, help_text="Names or globs. Empty: any action."
     )
+    rate_limit = _checks("Checks a minute. Null: no limit.")
+    rate_burst = _checks("How many may come at once. Null: a minute's worth. Needs a rate limit.")
 
 
 class NewKeySerializer(PinsSerializer):
@@ -80,6 +95,7 @@ class KeyList(KeyView):
             self.actor,
             agent=body.get("agent_id") or "",
             actions=body.get("actions", ()),
+            **_rate_in(body),
         )
         return self.reveal(key.id, secret, 201)
 
@@ -91,14 +107,16 @@ class KeyDetail(KeyView):
 
     @extend_schema(
         operation_id="pin_key",
-        summary="Change what a key is pinned to",
+        summary="Change a key's pins or rate limit",
         request=PinsSerializer,
         responses=KeySerializer,
     )
     def patch(self, request: Request, slug: str, id: str) -> Response:
         body = self.read(PinsSerializer)
         agent = (body["agent_id"] or "") if "agent_id" in body else None
-        keys.pin_key(self.project, id, self.actor, agent=agent, actions=body.get("actions"))
+        keys.change_key(
+            self.project, id, self.actor, agent=agent, actions=body.get("actions"), **_rate_in(body)
+        )
         return Response(selectors.key(self.project, id))
 
     @extend_schema(operation_id="revoke_key", summary="Revoke a key", responses={204: None})

@@ -11,20 +11,29 @@ from projects.models import ApiKey, KeySecret, Project
 
 MAX_OVERLAP = timedelta(days=30)
 MAX_PINNED_ACTIONS = 200
+MAX_RATE = 1_000_000
 
 
 def create_key(
-    project: Project, name: str, by: Actor, *, agent: str = "", actions: Sequence[str] = ()
+    project: Project,
+    name: str,
+    by: Actor,
+    *,
+    agent: str = "",
+    actions: Sequence[str] = (),
+    rate_limit: int | None = None,
+    rate_burst: int | None = None,
 ) -> tuple[ApiKey, str]:
     """Return the key and its secret, which cannot be read again."""
     name = validation.line(name, "name")
     agent, actions = _pins(agent, actions)
+    rate = _rate(rate_limit, rate_burst)
     with administering(project, by) as log:
         key = ApiKey.objects.create(
-            project=project, name=name, pinned_agent=agent, pinned_actions=actions
+            project=project, name=name, pinned_agent=agent, pinned_actions=actions, **rate
         )
         data = {"name": name, "agent": agent or None, "actions": actions}
-        log.append("key.created", by.id, subject=key.id, data=data)
+        log.append("key.created", by.id, subject=key.id, data=data | rate if rate_limit else data)
         return key, _add_secret(key)
 
 
@@ -45,6 +54,36 @@ def pin_key(
         data = {"name": key.name, "agent": agent or None, "actions": actions}
         log.append("key.pinned", by.id, subject=key.id, data=data)
         return key
+
+
+def limit_key(project: Project, key_id: str, by: Actor, **changes: int | None) -> ApiKey:
+    """Change `rate_limit`, `rate_burst` or both. Lifting the limit takes its burst with it."""
+    with administering(project, by) as log:
+        key = _active(key_id)
+        limit = changes.get("rate_limit", key.rate_limit)
+        rate = _rate(limit, changes.get("rate_burst", key.rate_burst if limit else None))
+        if (limit, rate["rate_burst"]) == (key.rate_limit, key.rate_burst):
+            return key
+        # What was used under the old limit would hold a raised one back.
+        key.rate_limit, key.rate_burst, key.rate_full_ns = limit, rate["rate_burst"], 0
+        key.save()
+        log.append("key.limited", by.id, subject=key.id, data={"name": key.name, **rate})
+        return key
+
+
+def change_key(
+    project: Project,
+    key_id: str,
+    by: Actor,
+    *,
+    agent: str | None,
+    actions: Sequence[str] | None,
+    **rate: int | None,
+) -> ApiKey:
+    """Pins and rate limit together: if one is refused, neither changes."""
+    with administering(project, by):
+        pin_key(project, key_id, by, agent=agent, actions=actions)
+        return limit_key(project, key_id, by, **rate)
 
 
 def rotate_key(project: Project, key_id: str, overlap: timedelta, by: Actor) -> tuple[ApiKey, str]:
@@ -83,6 +122,16 @@ def _add_secret(key: ApiKey) -> str:
     secret = credentials.new_secret(credentials.KEY_PREFIX)
     KeySecret.objects.create(key=key, digest=secret.digest, hint=secret.hint)
     return secret.value
+
+
+def _rate(limit: int | None, burst: int | None) -> dict[str, int | None]:
+    rate = {"rate_limit": limit, "rate_burst": burst}
+    for (field, value), words in zip(rate.items(), ("rate limit", "burst"), strict=True):
+        if value is not None and not 1 <= value <= MAX_RATE:
+            raise Invalid(f"The {words} must be from 1 to {MAX_RATE:,} checks.", field=field)
+    if burst and not limit:
+        raise Invalid("A burst needs a rate limit.", field="rate_burst")
+    return rate
 
 
 def _pins(agent: str, actions: Sequence[str]) -> tuple[str, list[str]]:

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
 from projects import selectors
-from projects.forms import KeyForm, PinsForm, RotationForm
+from projects.forms import KeyForm, PinsForm, RateForm, RotationForm
 from projects.services import keys
 from projects.views.shared import back_to, refusals_as_toasts, refusals_on, show, submitted
 from projects.web import ProjectRequest, project_page
@@ -42,6 +42,18 @@ def key_detail(request: ProjectRequest, key_id: str) -> HttpResponse:
 
 @require_POST
 @project_page(admin=True)
+def limit(request: ProjectRequest, key_id: str) -> HttpResponse:
+    form = RateForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form):
+            keys.limit_key(request.project, key_id, request.actor, **form.cleaned_data)
+            messages.success(request, "Saved. It applies to the next check.")
+            return back_to(request, "key", key_id)
+    return _show_key(request, key_id, rate=form)
+
+
+@require_POST
+@project_page(admin=True)
 def rotate(request: ProjectRequest, key_id: str) -> HttpResponse:
     form, secret = RotationForm(request.POST), None
     if form.is_valid():
@@ -63,4 +75,5 @@ def revoke(request: ProjectRequest, key_id: str) -> HttpResponse:
 def _show_key(request: ProjectRequest, key_id: str, **context: Any) -> HttpResponse:
     key = selectors.key(request.project, key_id)
     pins = PinsForm(initial={"agent": key["agent_id"], "actions": "\n".join(key["actions"])})
-    return show(request, "key", key=key, **{"pins": pins, "rotation": RotationForm()} | context)
+    blank = {"pins": pins, "rate": RateForm(initial=key), "rotation": RotationForm()}
+    return show(request, "key", key=key, **blank | context)
