@@ -5,6 +5,7 @@ import secrets
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -138,6 +139,9 @@ def database(folder: Path) -> dict[str, Any]:
         "min_size": 1,
         "max_size": number("CHECKPOINT_DATABASE_CONNECTIONS", 20),
         "timeout": 10,
+        # Left alone, the pool doubles its delay for five minutes, and so doubles a long outage.
+        "reconnect_timeout": 2,
+        "reconnect_failed": methodcaller("check"),
     }
     return config
 

@@ -1,22 +1,45 @@
 """Brings the database up to date, safely when several processes start together."""
 
 import fcntl
-from collections.abc import Iterator
+import logging
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from django.conf import settings
 from django.core.management import CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import InterfaceError, OperationalError, connection
 
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# How long a starting server waits for a PostgreSQL that is itself starting or restarting.
+PATIENCE = 60.0
 _ADVISORY_LOCK = 0x636B7074
 
 
-def migrate() -> None:
-    try:
+def migrate(patience: float = 0) -> None:
+    def work() -> None:
         with _alone():
             call_command("migrate", interactive=False, verbosity=0)
-    except OperationalError as error:
-        raise CommandError(f"The database cannot be used: {error}") from None
+
+    patiently(work, patience)
+
+
+def patiently(work: Callable[[], T], patience: float = PATIENCE) -> T:
+    """Do work that is safe to repeat, again and again while PostgreSQL is away."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return work()
+        except (OperationalError, InterfaceError) as error:
+            if connection.vendor == "sqlite" or time.monotonic() >= deadline:
+                raise CommandError(f"The database cannot be used: {error}") from None
+            logger.warning("Waiting for the database: %s", type(error).__name__)
+            connection.close()
+            time.sleep(0.5)
 
 
 @contextmanager

@@ -50,7 +50,8 @@ def plan(mode: str, count: int, seed: int) -> list[Fault]:
             kind,
             random.choice(kinds[kind][1]),
             random.uniform(0.1, 0.7),
-            random.uniform(0, 0.8),
+            # One in ten lasts long enough for retries to run out and back-offs to grow.
+            random.uniform(3, 8) if random.random() < 0.1 else random.uniform(0, 0.6),
             random.randrange(1000),
         )
         for kind in chosen

@@ -61,10 +61,10 @@ class Disk:
         """Take all the room that is left. Call it again to take what has been freed since."""
         with open(self._ballast, "ab") as ballast:
             while free := shutil.disk_usage(self.folder).free:
+                # By halves: a claim on all of it would be undone by any write in between.
                 try:
-                    os.posix_fallocate(ballast.fileno(), self._ballast.stat().st_size, free)
+                    os.posix_fallocate(ballast.fileno(), self._ballast.stat().st_size, free // 2)
                 except OSError as error:
-                    # Someone else wrote in between, so there is less to take.
                     if error.errno != errno.ENOSPC:
                         raise
 

@@ -34,7 +34,7 @@ class Command(BaseCommand):
                 "The embedded mode is one process. For more, set DATABASE_URL and REDIS_URL."
             )
         with nullcontext() if settings.SCALED else _only_server(), _bind(host, port) as listener:
-            schema.migrate()
+            schema.migrate(schema.PATIENCE)
             self._settle_address(host, listener.getsockname()[1])
             self._greet()
             if options["demo"]:
@@ -67,7 +67,7 @@ class Command(BaseCommand):
     def _greet(self) -> None:
         mode = "scaled" if settings.SCALED else f"embedded, data in {settings.DATA_DIR}"
         self.stdout.write(f"Checkpoint is starting at {settings.PUBLIC_URL} ({mode})")
-        if url := links.setup_url():
+        if url := schema.patiently(links.setup_url):
             self.stdout.write(f"\nOpen this one-time link to create your account:\n\n  {url}\n")
         self.stdout.flush()
 
