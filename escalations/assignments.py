@@ -4,6 +4,7 @@ from typing import Any
 
 from escalations import events, selectors, transitions
 from escalations.models import Assignment, Escalation, Status
+from ledger import rows
 from ledger.services import Log
 from projects.access import SYSTEM
 from projects.models import User
@@ -26,9 +27,7 @@ class Group:
 
     def assign(self, escalation: Escalation) -> None:
         name = "" if self.unrouted else approver_key(self.name)
-        Assignment.objects.bulk_create(
-            Assignment(escalation=escalation, user=person, name=name) for person in self.people
-        )
+        rows.insert([Assignment(escalation=escalation, user=p, name=name) for p in self.people])
 
 
 def reroute(log: Log, escalation: Escalation, group: Group) -> None:

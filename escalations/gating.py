@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from checkpoint.policy import Decision
 from django.conf import settings
 
-from escalations import assignments, edits, events, selectors, transitions
+from escalations import assignments, edits, events, plain, selectors, transitions
 from escalations.models import Escalation, Status
-from ledger import exact_json, sql
+from ledger import exact_json, rows, sql
 from ledger.services import Log
 from projects.access import SYSTEM
 from projects.credentials import Grant, keyed_digest
@@ -124,10 +124,11 @@ def _spend(log: Log, escalation: Escalation, edited: Edited | None, accepts_edit
 def refusal_to_open(log: Log, grant: Grant) -> Outcome | None:
     """A stop, if this key has as many requests waiting as it may."""
     cap = settings.MAX_PENDING_PER_KEY
-    waiting = Escalation.objects.filter(
-        key_id=grant.key_id, status=Status.PENDING, expires_at__gt=log.now
-    )
-    if not waiting[cap - 1 : cap].exists():
+    if not sql.run(
+        "SELECT 1 FROM escalations_escalation "
+        "WHERE key_id = ? AND status = 'pending' AND expires_at > ? LIMIT 1 OFFSET ?",
+        [grant.key_id, plain.moment(log.now), cap - 1],
+    ):
         return None
     return Outcome(
         "stop",
@@ -142,7 +143,7 @@ def open_escalation(
     """Create the escalation of a check that was just logged, and route it."""
     group, now = assignments.Group(str(decision.to)), log.now
     lifetime, patience = timedelta(seconds=decision.expires_seconds), decision.fallback_seconds
-    escalation: Escalation = Escalation.objects.create(
+    escalation = Escalation(
         project=grant.project,
         key_id=grant.key_id,
         rule_index=decision.index,
@@ -161,6 +162,7 @@ def open_escalation(
         expires_at=now + lifetime,
         **request,
     )
+    rows.insert([escalation])
     group.assign(escalation)
     terms = {"quorum": escalation.quorum, "expires_at": escalation.expires_at.isoformat()}
     transitions.record(log, escalation, "opened", SYSTEM, group.facts | terms)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from escalations.models import Escalation
+from ledger import rows
 from notifications import services as outbox
 from notifications.slack.models import Link, Workspace
 from notifications.slack.services import CHANNEL
@@ -13,21 +14,24 @@ REPLY = "slack.reply"
 
 
 def on_opened(escalation: Escalation, people: Iterable[User]) -> None:
-    channel = Workspace.objects.values_list("channel", flat=True).first()
-    if channel is not None:
-        _ask(escalation, "escalation.opened", people, in_channel=bool(channel))
+    if workspace := _workspace(escalation):
+        _ask(escalation, "escalation.opened", people, in_channel=bool(workspace.channel))
 
 
 def on_reminded(escalation: Escalation, people: Iterable[User]) -> None:
-    if Workspace.objects.exists():
+    if _workspace(escalation):
         _ask(escalation, "escalation.reminded", people, in_channel=False)
         # After a reassignment or a fallback, earlier copies name the wrong approvers.
         outbox.enqueue(escalation.project, CHANNEL, REFRESH, {"id": escalation.id})
 
 
 def on_changed(escalation: Escalation) -> None:
-    if Workspace.objects.exists():
+    if _workspace(escalation):
         outbox.enqueue(escalation.project, CHANNEL, REFRESH, {"id": escalation.id})
+
+
+def _workspace(escalation: Escalation) -> Workspace | None:
+    return next(iter(rows.where(Workspace, "project_id = ?", [escalation.project_id])), None)
 
 
 def _ask(escalation: Escalation, topic: str, people: Iterable[User], *, in_channel: bool) -> None:

@@ -48,6 +48,10 @@ class Cache:
                 chains[digest] = grant.project.chain_id
         return {digest: chains[digest] for digest in secret_digests if digest in chains}
 
+    def known_chain(self, secret_digest: str) -> str:
+        """Empty for a secret that no batch has looked up. Any thread may ask."""
+        return self._chains.get(secret_digest, "")
+
     def current(self, log: Log, secret_digest: str) -> tuple[Grant, ProjectState]:
         """The key and its project as they stand now. Holding the log keeps them so."""
         state = self._states.get(log.chain)

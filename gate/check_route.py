@@ -1,26 +1,52 @@
 """POST /v1/check."""
 
-from gate import request, writer
+import asyncio
+from collections.abc import Callable, Mapping
+
+from gate import request, stats, writer
 from gate.http import Receive, Scope, Send, refuse, respond
+from gate.services import Result
 from projects.credentials import KEY_PREFIX, bearer
 from projects.errors import Invalid, MethodNotAllowed, Refusal, TooLarge
 
 
+def begin(headers: Mapping[bytes, bytes], body: bytes, done: Callable[[Result], None]) -> None:
+    """Take a whole request. `done` is called once, at once or after the commit."""
+    try:
+        check = request.parse(_secret_digest(headers), body, headers.get(b"idempotency-key"))
+        writer.shared.enqueue(check, done)
+    except Refusal as refusal:
+        stats.shared.refusals[refusal.status] += 1
+        done(refusal)
+
+
 async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+    result: Result
     try:
         if scope["method"] != "POST":
             raise MethodNotAllowed("A check is a POST.")
         headers = dict(scope["headers"])
-        secret_digest = bearer(headers.get(b"authorization", b"").decode("latin-1"), KEY_PREFIX)
+        _secret_digest(headers)
         body = await _read_body(receive, int(headers.get(b"content-length", 0)))
-        check = request.parse(secret_digest, body, headers.get(b"idempotency-key"))
-        result = await writer.shared.submit(check)
     except Refusal as refusal:
+        stats.shared.refusals[refusal.status] += 1
         result = refusal
+    else:
+        future: asyncio.Future[Result] = asyncio.Future()
+        begin(headers, body, writer.resolving(future))
+        result = await future
     if isinstance(result, Refusal):
         await refuse(send, result, allow=b"POST")
     else:
         await respond(send, 200, result)
+
+
+def too_large() -> TooLarge:
+    return TooLarge("The body is over the limit of 1 MiB.")
+
+
+def _secret_digest(headers: Mapping[bytes, bytes]) -> str:
+    return bearer(headers.get(b"authorization", b"").decode("latin-1"), KEY_PREFIX)
 
 
 async def _read_body(receive: Receive, declared: int) -> bytes:
@@ -37,5 +63,5 @@ async def _read_body(receive: Receive, declared: int) -> bytes:
         if not message.get("more_body"):
             break
     if max(declared, size) > request.MAX_BODY:
-        raise TooLarge("The body is over the limit of 1 MiB.")
+        raise too_large()
     return b"".join(parts)

@@ -15,13 +15,21 @@ _NO_STORE = (b"cache-control", b"no-store")
 _BY_STATUS = {
     401: (b"www-authenticate", b"Bearer"),
     413: (b"connection", b"close"),
-    429: (b"retry-after", b"1"),
-    503: (b"retry-after", b"1"),
 }
 
 
+def headers_for(body: bytes) -> list[tuple[bytes, bytes]]:
+    return [_JSON, (b"content-length", b"%d" % len(body))]
+
+
+def header_for(refusal: Refusal, allow: bytes) -> tuple[bytes, bytes]:
+    if refusal.status in (429, 503):
+        return b"retry-after", b"%d" % getattr(refusal, "retry_after", 1)
+    return (b"allow", allow) if refusal.status == 405 else _BY_STATUS.get(refusal.status, _NO_STORE)
+
+
 async def respond(send: Send, status: int, body: bytes, *extra: tuple[bytes, bytes]) -> None:
-    headers = [_JSON, (b"content-length", b"%d" % len(body)), *extra]
+    headers = [*headers_for(body), *extra]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 
@@ -31,7 +39,4 @@ async def respond_fresh(send: Send, value: object) -> None:
 
 
 async def refuse(send: Send, refusal: Refusal, allow: bytes) -> None:
-    extra = (
-        (b"allow", allow) if refusal.status == 405 else _BY_STATUS.get(refusal.status, _NO_STORE)
-    )
-    await respond(send, refusal.status, exact_json.dumps(refusal.body), extra)
+    await respond(send, refusal.status, exact_json.dumps(refusal.body), header_for(refusal, allow))

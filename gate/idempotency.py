@@ -38,10 +38,9 @@ class Answers:
         self._known: dict[bytes, tuple[str, bytes]] = {}
         if not ids:
             return
+        among, values = sql.one_of(ids)
         for id_, request, body, expires_us in sql.run(
-            "SELECT id, request_digest, body, expires_us FROM gate_answer "
-            f"WHERE id IN ({sql.marks(len(ids))})",
-            ids,
+            f"SELECT id, request_digest, body, expires_us FROM gate_answer WHERE id {among}", values
         ):
             if expires_us > self._now:
                 self._known[id_] = (request, body)

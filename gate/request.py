@@ -1,7 +1,6 @@
 """Parsing and validating a check, before it joins a batch."""
 
 import re
-from decimal import Decimal
 from time import perf_counter
 from typing import Any
 
@@ -39,19 +38,21 @@ class Check(msgspec.Struct):
     canonical_payload: bytes
     idempotency_key: bytes | None
     started: float
+    size: int = 0
 
 
-_decoder = msgspec.json.Decoder(Body, float_hook=Decimal)
+_fractions = exact_json.Fractions()
+_decoder = msgspec.json.Decoder(Body, float_hook=_fractions)
 
 
 def parse(secret_digest: str, raw: bytes, idempotency_key: bytes | None = None) -> Check:
-    started = perf_counter()
+    started, odd = perf_counter(), _fractions.last_odd
     try:
         body = _decoder.decode(raw.removeprefix(b"\xef\xbb\xbf"))
         payload = body.payload or {}
         if raw.count(b"[") + raw.count(b"{") > MAX_NESTING:
             _require_shallow(payload)
-        canonical = exact_json.canonical(payload)
+        canonical = _fractions.canonical(payload, odd)
     except RecursionError:
         raise _too_deep() from None
     except msgspec.ValidationError as error:
@@ -81,7 +82,7 @@ def parse(secret_digest: str, raw: bytes, idempotency_key: bytes | None = None) 
         raise Invalid(f"malformed must be one of: {', '.join(malformed.REASONS)}.")
     if idempotency_key is not None and not 0 < len(idempotency_key) <= MAX_NAME:
         raise Invalid(f"An Idempotency-Key has 1 to {MAX_NAME} characters.")
-    return Check(secret_digest, body, payload, canonical, idempotency_key, started)
+    return Check(secret_digest, body, payload, canonical, idempotency_key, started, len(raw))
 
 
 def _require_name(field: str, value: str) -> None:

@@ -15,7 +15,7 @@ from escalations import gating
 from escalations.gating import Outcome
 from escalations.models import new_escalation_id
 from escalations.selectors import brief
-from gate import halts, idempotency
+from gate import halts, idempotency, stats
 from gate.cache import Cache, ProjectState
 from gate.quota import Quota
 from gate.request import Check
@@ -24,11 +24,14 @@ from ledger.services import Log, seal, writing
 from policies.backtest.shadow import ShadowBatch
 from policies.limits.counters import Counters
 from projects.credentials import Grant, unknown_key
-from projects.errors import Refusal
+from projects.errors import Busy, Refusal
 from projects.tiers import PaymentRequired
 
 # A verdict's JSON, or why there is none.
 Result = bytes | Refusal
+# Nothing was done about this check, because its project had used its share of the batch.
+LATER = Busy("The server is at capacity. Try again shortly.")
+SHARE_SECONDS = 0.01
 
 
 class CommitUncertain(Exception):
@@ -54,8 +57,12 @@ def decide_batch(
     cache: Cache,
     before_commit: Callable[[], None] | None = None,
     counted: bool = True,
+    fair: bool = False,
 ) -> list[Result]:
-    """Return one result per check, after the commit. If this raises, no verdict may be given."""
+    """Return one result per check, after the commit. If this raises, no verdict may be given.
+
+    With `fair`, a project whose checks are slow to decide leaves some for `LATER`.
+    """
     chains = cache.chains_of({check.secret_digest for check in checks})
     if not chains:
         return [unknown_key() for _ in checks]
@@ -71,14 +78,22 @@ def decide_batch(
                 except Refusal as refusal:
                     results[position] = refusal
             batch = _Batch(admitted, counted and settings.BILLING is not None)
+            spent, before = dict.fromkeys(logs.values(), 0.0), perf_counter()
             for item in admitted:
+                if fair and spent[item.log] > SHARE_SECONDS:
+                    results[item.position] = LATER
+                    continue
                 results[item.position] = batch.answer(item)
+                spent[item.log] += (now := perf_counter()) - before
+                before = now
             batch.save()
             decided = True
     except Exception as error:
         if decided:
             raise CommitUncertain from error
         raise
+    for verdict in batch.verdicts:
+        stats.shared.verdicts[verdict] += 1
     return cast(list[Result], results)
 
 
@@ -106,6 +121,7 @@ class _Batch:
     def __init__(self, admitted: list[Admitted], counted: bool) -> None:
         self._answers = idempotency.Answers([a.answer_id for a in admitted if a.answer_id])
         self._escalations = gating.open_among([a.digest for a in admitted])
+        self.verdicts: list[str] = []
         states = {a.log: a.state for a in admitted}.items()
         self._counters = {log: Counters(log, s.meters) for log, s in states if s.meters}
         self._shadows = {log: ShadowBatch(log, s.shadow) for log, s in states if s.shadow}
@@ -123,7 +139,7 @@ class _Batch:
         for halt in item.state.halts:
             if halt.covers(item.grant.key_id, item.agent):
                 stop = Outcome("stop", halt.sentence, words=gating.their_reason(halt.reason))
-                return _reply(item, stop, halts.RULE, _record(item, stop, halts.RULE, None))
+                return self._reply(item, stop, halts.RULE, _record(item, stop, halts.RULE, None))
         try:
             if item.answer_id is None:
                 return self._decide(item)
@@ -144,7 +160,9 @@ class _Batch:
         if body.malformed:
             # The payload is not the call's arguments: no rule, limit or approval may meet it.
             stop = Outcome("stop", malformed.REASONS[body.malformed])
-            return _reply(item, stop, malformed.RULE, _record(item, stop, malformed.RULE, None))
+            return self._reply(
+                item, stop, malformed.RULE, _record(item, stop, malformed.RULE, None)
+            )
         counters = self._counters.get(log)
         decision = item.state.policy.evaluate(
             body.action, payload, item.agent, counters, body.on_behalf_of
@@ -163,7 +181,7 @@ class _Batch:
         if counters and outcome.verdict == "allow":
             ran = outcome.edited.payload if outcome.edited else payload
             counters.record(body.action, ran, item.agent)
-        return _reply(item, outcome, rule, number)
+        return self._reply(item, outcome, rule, number)
 
     def _escalate(self, item: Admitted, decision: Decision) -> tuple[Outcome, int]:
         """Decide and record a check that has an open escalation, or needs one."""
@@ -212,6 +230,21 @@ class _Batch:
         )
         return outcome._replace(escalation=opened), number
 
+    def _reply(self, item: Admitted, outcome: Outcome, rule: str | None, number: int) -> bytes:
+        verdict, reason, escalation, words, edited = outcome
+        self.verdicts.append(verdict)
+        reply = {
+            "verdict": verdict,
+            "reason": f"{reason} {words}" if words else reason,
+            "rule": rule,
+            "log_id": log_id(item.log.chain, number),
+            "agent_id": item.agent,
+            "latency_ms": round((perf_counter() - item.check.started) * 1000),
+            "policy_version": item.state.policy_version,
+            "escalation": brief(escalation, escalation.status) if escalation else None,
+        }
+        return exact_json.dumps(reply | {"edits": edited.edits} if edited else reply)
+
 
 def _record(item: Admitted, outcome: Outcome, rule: str | None, subject: str | None) -> int:
     return item.log.append_check(
@@ -225,18 +258,3 @@ def _record(item: Admitted, outcome: Outcome, rule: str | None, subject: str | N
         subject,
         seal(item.content),
     )
-
-
-def _reply(item: Admitted, outcome: Outcome, rule: str | None, number: int) -> bytes:
-    verdict, reason, escalation, words, edited = outcome
-    reply = {
-        "verdict": verdict,
-        "reason": f"{reason} {words}" if words else reason,
-        "rule": rule,
-        "log_id": log_id(item.log.chain, number),
-        "agent_id": item.agent,
-        "latency_ms": round((perf_counter() - item.check.started) * 1000),
-        "policy_version": item.state.policy_version,
-        "escalation": brief(escalation, escalation.status) if escalation else None,
-    }
-    return exact_json.dumps(reply | {"edits": edited.edits} if edited else reply)

@@ -3,24 +3,23 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
+from time import perf_counter
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 
+from gate import stats
 from gate.cache import Cache
+from gate.lanes import Lanes, Waiting
 from gate.request import Check
-from gate.services import CommitUncertain, Result, decide_batch
-from projects.errors import Busy, Unavailable
+from gate.services import LATER, CommitUncertain, Result, decide_batch
+from projects.errors import Busy, Refusal, Unavailable
 
 logger = logging.getLogger(__name__)
 
-MAX_BATCH = 256
-MAX_WAITING = 4096
 TURN_SECONDS = 0.01
-
-Waiting = tuple[Check, "asyncio.Future[Result]"]
 
 
 class Writer:
@@ -28,7 +27,7 @@ class Writer:
 
     def __init__(self, counted: bool = True) -> None:
         self._counted = counted
-        self._waiting: list[Waiting] = []
+        self._lanes = Lanes()
         self._busy = False
         self._batches: SimpleQueue[list[Waiting] | None] = SimpleQueue()
         self._syncing = threading.Event()
@@ -36,16 +35,19 @@ class Writer:
         self._thread: threading.Thread | None = None
         self._cache = Cache()
 
-    def submit(self, check: Check) -> "asyncio.Future[Result]":
-        """Call from the event loop. The future completes once the check is on disk."""
-        if len(self._waiting) >= MAX_WAITING:
+    def enqueue(self, check: Check, done: Callable[[Result], None]) -> None:
+        """Call from the event loop, where `done` is called once the check is on disk."""
+        if not self._lanes.join(self._cache.known_chain(check.secret_digest), check, done):
             raise Busy("The server is at capacity. Try again shortly.")
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Result] = loop.create_future()
-        self._waiting.append((check, future))
+        stats.shared.waiting += 1
         if not self._busy:
             self._busy = True
-            loop.call_soon(self._dispatch)
+            self._loop = asyncio.get_running_loop()
+            self._loop.call_soon(self._dispatch)
+
+    def submit(self, check: Check) -> "asyncio.Future[Result]":
+        future: asyncio.Future[Result] = asyncio.Future()
+        self.enqueue(check, resolving(future))
         return future
 
     def stop(self) -> None:
@@ -56,7 +58,7 @@ class Writer:
             self._thread = None
 
     def _dispatch(self) -> None:
-        batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+        batch = self._lanes.take()
         self._busy = bool(batch)
         if not batch:
             return
@@ -72,23 +74,33 @@ class Writer:
             self._syncing.wait(TURN_SECONDS)
 
     def _finish(self, batch: list[Waiting], results: list[Result]) -> None:
-        for (_, future), result in zip(batch, results, strict=True):
-            if not future.done():
-                future.set_result(result)
+        self._lanes.put_back(w for w, result in zip(batch, results, strict=True) if result is LATER)
+        # The next batch goes first, so that these answers are sent while it is being synced.
         self._dispatch()
+        counts, now = stats.shared, perf_counter()
+        counts.batches += 1
+        for waiting, result in zip(batch, results, strict=True):
+            if result is not LATER:
+                if isinstance(result, Refusal):
+                    counts.refusals[result.status] += 1
+                counts.waiting -= 1
+                counts.took(now - waiting.check.started)
+                waiting.done(result)
 
     def _run(self) -> None:
         while batch := self._batches.get():
-            results = self.decide([check for check, _ in batch])
+            results = self.decide([waiting.check for waiting in batch], fair=True)
             self._syncing.set()
             with suppress(RuntimeError):  # The loop has closed, and its callers with it.
-                batch[0][1].get_loop().call_soon_threadsafe(self._finish, batch, results)
+                self._loop.call_soon_threadsafe(self._finish, batch, results)
         connection.close()
 
-    def decide(self, checks: Sequence[Check], reconnect: bool = True) -> list[Result]:
+    def decide(
+        self, checks: Sequence[Check], reconnect: bool = True, fair: bool = False
+    ) -> list[Result]:
         """Decide a batch. Whatever goes wrong, each check gets a result and none runs twice."""
         try:
-            return decide_batch(checks, self._cache, self._syncing.set, self._counted)
+            return decide_batch(checks, self._cache, self._syncing.set, self._counted, fair)
         except CommitUncertain:
             logger.exception("A batch of %d checks could not be committed", len(checks))
             _drop_connection()
@@ -96,17 +108,21 @@ class Writer:
             _drop_connection()
             if reconnect:
                 # An idle connection that the database dropped shows only when it is next used.
-                return self.decide(checks, reconnect=False)
+                return self.decide(checks, False, fair)
             logger.exception("The database refused a batch of %d checks", len(checks))
         except Exception:
             if len(checks) > 1:
                 half = len(checks) // 2
-                return self.decide(checks[:half]) + self.decide(checks[half:])
+                return self.decide(checks[:half], fair=fair) + self.decide(checks[half:], fair=fair)
             logger.exception("A check failed")
         return [
             Unavailable("The decision could not be recorded, so there is no verdict. Try again.")
             for _ in checks
         ]
+
+
+def resolving(future: "asyncio.Future[Result]") -> Callable[[Result], None]:
+    return lambda result: None if future.done() else future.set_result(result)
 
 
 def _drop_connection() -> None:

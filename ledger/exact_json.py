@@ -38,3 +38,20 @@ def loads(document: bytes | memoryview | str) -> Any:
 def canonical(value: Any) -> bytes:
     """Bytes in which key order, and 1 against 1.0, make no difference."""
     return _sorted_encoder.encode(_plain_decoder.decode(dumps(value)))
+
+
+class Fractions:
+    """A `float_hook` that notices numbers which `canonical` would write in another way."""
+
+    # Compared by identity, so that threads can only make each other take the slow way.
+    last_odd: object = None
+
+    def __call__(self, text: str) -> Decimal:
+        value = Decimal(text)
+        if text[-1] == "0" or "e" in text or "E" in text:
+            self.last_odd = value
+        return value
+
+    def canonical(self, value: Any, odd_before: object) -> bytes:
+        """`canonical` of a value that was decoded since `last_odd` was `odd_before`."""
+        return _sorted_encoder.encode(value) if self.last_odd is odd_before else canonical(value)

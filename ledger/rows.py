@@ -1,13 +1,13 @@
-"""Models read by plain SQL, where building an ORM query would cost ten times what running it does.
+"""Models by plain SQL, where building an ORM query would cost ten times what running it does.
 
 No scope applies here: each condition must name its project or chain itself.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
-from django.db import connection
+from django.db import connection, connections
 from django.db.models import Model
 
 from ledger import sql
@@ -17,12 +17,26 @@ M = TypeVar("M", bound=Model)
 
 def where(model: type[M], condition: str, values: Collection[Any]) -> list[M]:
     select, names, conversions = _layout(model)
-    found = []
+    found, db = [], connections["default"]
     for row in map(list, sql.run(f"{select} WHERE {condition}", list(values))):
         for position, column, convert in conversions:
-            row[position] = convert(row[position], column, connection)
+            row[position] = convert(row[position], column, db)
         found.append(model.from_db("default", names, row))
     return found
+
+
+def insert(new: Sequence[Model]) -> None:
+    """Store new instances of one model. An id that the database chooses is not read back."""
+    if not new:
+        return
+    meta, db = new[0]._meta, connections["default"]
+    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    values = [
+        tuple(f.get_db_prep_save(getattr(each, f.attname), db) for f in fields) for each in new
+    ]
+    sql.insert(meta.db_table, [f'"{field.column}"' for field in fields], values)
+    for each in new:
+        each._state.adding, each._state.db = False, db.alias
 
 
 @cache

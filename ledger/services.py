@@ -17,6 +17,9 @@ COLUMNS = (
     *("chain_id", "number", "time_us", "kind", "actor", "subject"),
     *("agent", "action", "verdict", "rule", "body", "hash", "salt", "content"),
 )
+_HEAD = ("id", "size", "head", "time_us", "revision", "tally_period", "tally")
+# Every head exists, and this is the one way that both stores have to change many at once.
+_MOVED = f"ON CONFLICT (id) DO UPDATE SET {','.join(f'{c} = excluded.{c}' for c in _HEAD[1:])}"
 
 
 class Content(NamedTuple):
@@ -155,11 +158,10 @@ def writing(
     sqlite = db.vendor == "sqlite"
     turn = _sqlite_turn if sqlite and not db.in_atomic_block else nullcontext()
     with turn, transaction.atomic():
+        among, values = sql.one_of(chains)
+        locked = "" if sqlite else "ORDER BY id FOR NO KEY UPDATE"
         heads = sql.run(
-            "SELECT id, size, head, time_us, revision, tally_period, tally FROM ledger_chain "
-            f"WHERE id IN ({sql.marks(len(chains))})"
-            + ("" if sqlite else " ORDER BY id FOR NO KEY UPDATE"),
-            list(chains),
+            f"SELECT {','.join(_HEAD)} FROM ledger_chain WHERE id {among} {locked}", values
         )
         _held.logs = logs = {row[0]: Log(*row) for row in heads}
         try:
@@ -188,9 +190,8 @@ def _nested(logs: dict[str, Log], chains: Collection[str]) -> Iterator[None]:
 
 def _flush(logs: list[Log]) -> None:
     sql.insert("ledger_entry", COLUMNS, [row for log in logs for row in log.rows])
-    for log in logs:
-        sql.run(
-            "UPDATE ledger_chain SET size = ?, head = ?, time_us = ?, revision = ?, "
-            "tally_period = ?, tally = ? WHERE id = ?",
-            (log.size, log.head, log.time_us, log.revision, log.tally_period, log.tally, log.chain),
-        )
+    heads = [
+        (log.chain, log.size, log.head, log.time_us, log.revision, log.tally_period, log.tally)
+        for log in logs
+    ]
+    sql.insert("ledger_chain", _HEAD, heads, _MOVED)

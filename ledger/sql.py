@@ -42,10 +42,10 @@ def one_of(values: Collection[Any]) -> tuple[str, list[Any]]:
     return "= ANY(?)", [list(values)]
 
 
-def insert(table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+def insert(table: str, columns: Sequence[str], rows: Sequence[Row], clause: str = "") -> None:
     db = connections["default"]
     target = f"{table} ({','.join(columns)})"
-    if db.vendor != "sqlite" and len(rows) > 2:
+    if db.vendor != "sqlite" and len(rows) > 2 and not clause:
         with (
             db.wrap_database_errors,
             db.connection.cursor() as cursor,
@@ -59,6 +59,6 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         part = rows[start : start + _ROWS_PER_STATEMENT]
         run(
-            f"INSERT INTO {target} VALUES {','.join([one] * len(part))}",
+            f"INSERT INTO {target} VALUES {','.join([one] * len(part))} {clause}",
             list(chain.from_iterable(part)),
         )

@@ -14,6 +14,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_scopes import scope, scopes_disabled
 
+from ledger import rows
 from notifications import channels, digests, live, mail, preferences
 from notifications.background import after_commit
 from notifications.models import Message, State
@@ -41,8 +42,7 @@ def announce(project: Project, topic: str, data: dict[str, Any]) -> None:
         return
     # It goes out from this process, without the queue. The row is for the sweep, should that fail.
     message.due_at = timezone.now() + timedelta(seconds=FORGET_SECONDS * 2)
-    with scopes_disabled():  # The row names its project.
-        Message.objects.bulk_create([message])
+    rows.insert([message])
     after_commit(partial(_publish, message))
 
 
@@ -88,8 +88,7 @@ def enqueue(
 
 def _enqueue(messages: list[Message]) -> None:
     messages = [each for each in messages if each.channel == "live" or not each.project.is_sample]
-    with scopes_disabled():  # Each row names its project.
-        Message.objects.bulk_create(messages)
+    rows.insert(messages)
     for message in messages:
         after_commit(partial(_queue_task, str(message.id), message.channel))
 

@@ -10,7 +10,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-from django_scopes import ScopedManager
+from django_scopes import ScopedManager, ScopeError, get_scope
 
 from ledger.models import Chain
 
@@ -19,6 +19,14 @@ def scoped(path: str = "project") -> "models.Manager[Any]":
     """A manager that raises unless a project is in scope, and then shows only its rows."""
     manager: models.Manager[Any] = ScopedManager(project=path)
     return manager
+
+
+def project_in_scope() -> "Project":
+    """For plain SQL, which no manager filters."""
+    project = get_scope().get("project")
+    if not isinstance(project, Project):
+        raise ScopeError("A project must be in scope.")
+    return project
 
 
 class User(AbstractBaseUser):

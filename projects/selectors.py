@@ -7,7 +7,7 @@ from django.db.models import OuterRef, Prefetch, Q, QuerySet, Subquery, TextFiel
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from ledger import clock
+from ledger import clock, rows, sql
 from ledger.selectors import entries_of
 from projects.errors import NotFound
 from projects.models import (
@@ -19,6 +19,7 @@ from projects.models import (
     Project,
     Role,
     User,
+    project_in_scope,
 )
 
 
@@ -28,12 +29,13 @@ def approver_key(name: str) -> str:
 
 
 def people_behind(name: str) -> list[User]:
-    seats = Approver.objects.filter(
-        name=approver_key(name),
-        membership__role__in=VOTING_ROLES,
-        membership__user__is_active=True,
+    seated = (
+        "is_active AND id IN (SELECT m.user_id FROM projects_membership m "
+        "JOIN projects_approver a ON a.membership_id = m.id WHERE m.project_id = ? AND a.name = ? "
+        f"AND m.role IN ({sql.marks(len(VOTING_ROLES))})) ORDER BY id"
     )
-    return [seat.membership.user for seat in seats.select_related("membership__user")]
+    values = [project_in_scope().pk, approver_key(name), *map(str, VOTING_ROLES)]
+    return rows.where(User, seated, values)
 
 
 def admins() -> list[User]:

@@ -5,9 +5,8 @@ from typing import Any
 
 from django.core.cache import cache
 from django.utils import timezone
-from django_scopes import scope
 
-from ledger import exact_json
+from ledger import exact_json, rows
 from notifications import outbound
 from notifications.channels import TEST, Failed, require_tier
 from notifications.models import Message, Webhook
@@ -39,11 +38,9 @@ def describes(*events: str) -> Callable[[Describer], Describer]:
 
 
 def emit(project: Project, event: str, data: dict[str, Any]) -> None:
-    with scope(project=project):
-        listening = list(Webhook.objects.filter(active=True).values_list("id", "events"))
-    for webhook_id, events in listening:
-        if event in events:
-            enqueue(project, "webhook", event, data | {"webhook": webhook_id})
+    for webhook in rows.where(Webhook, "project_id = ? AND active", [project.pk]):
+        if event in webhook.events:
+            enqueue(project, "webhook", event, data | {"webhook": webhook.id})
 
 
 def send(message: Message) -> bool:

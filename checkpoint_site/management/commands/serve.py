@@ -103,6 +103,7 @@ def _run(listener: socket.socket, workers: int) -> None:
     config = uvicorn.Config(
         "checkpoint_site.asgi:application",
         workers=workers,
+        http="checkpoint_site.protocol:Protocol",
         lifespan="on",
         log_config=None,
         access_log=False,
