@@ -18,6 +18,7 @@ from escalations.selectors import brief
 from gate import halts, idempotency, stats
 from gate.cache import Cache, ProjectState
 from gate.quota import Quota
+from gate.rates import RateLimited, Rates
 from gate.request import Check
 from ledger import exact_json
 from ledger.services import Log, seal, writing
@@ -121,6 +122,7 @@ class _Batch:
     def __init__(self, admitted: list[Admitted], counted: bool) -> None:
         self._answers = idempotency.Answers([a.answer_id for a in admitted if a.answer_id])
         self._escalations = gating.open_among([a.digest for a in admitted])
+        self._rates = Rates()
         self.verdicts: list[str] = []
         states = {a.log: a.state for a in admitted}.items()
         self._counters = {log: Counters(log, s.meters) for log, s in states if s.meters}
@@ -135,6 +137,11 @@ class _Batch:
             shadow.save()
 
     def answer(self, item: Admitted) -> Result:
+        if item.grant.rate_limit:
+            try:
+                self._rates.take(item.grant, item.log.time_us)
+            except RateLimited as refusal:
+                return refusal
         # A halt comes before idempotency: an allow that was lost on its way must not be sent now.
         for halt in item.state.halts:
             if halt.covers(item.grant.key_id, item.agent):
