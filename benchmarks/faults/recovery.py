@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from random import Random
 
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -48,10 +47,12 @@ class Recovery:
             nonlocal due
             if time.monotonic() > due:  # Another fault may have taken the last one.
                 due = time.monotonic() + 2
-                _queue("checkpoint_site.tasks.mail_recovery_link", person, name)
+                _queue("checkpoint_site.tasks.mail_recovery_link", [person], name)
             return len(self._mailbox.to(person)) > before
 
         self.until(mailed, f"{name} ran no task", 0.2)
+        # So that a fault always finds it holding a task that it has not begun, as a busy one would.
+        _queue("notifications.tasks.sweep", [], name, countdown=3000)
 
     def signer(self) -> None:
         """A head is signed over all that each log holds now."""
@@ -66,22 +67,35 @@ class Recovery:
 
     def everything(self) -> None:
         self.checks()
+        lapsing = None
+
+        def escalated() -> object:
+            nonlocal lapsing
+            answer = self._client.check_once("server-1", PROJECTS[0], "lapse")
+            return (lapsing := answer and answer.escalation)
+
         # Only the schedule records an expiry, so this takes beat, the queue and a worker.
-        lapsing = self._client.check(Random(), PROJECTS[0], "lapse", {"at": time.time_ns()})
+        self.until(escalated, "nothing could be escalated", 0.2)
         for name in self._installation.workers:
             self.worker(name)
         self.signer()
-        expired = (
-            "SELECT 1 FROM escalations_escalation "
-            f"WHERE id = '{lapsing and lapsing.escalation}' AND status = 'expired'"
+        ended = (
+            f"SELECT 1 FROM escalations_escalation WHERE id = '{lapsing}' AND status = 'expired'"
         )
-        self.until(lambda: self._installation.ask(expired), "no scheduled task ran", 0.4)
+        self.until(lambda: self._installation.ask(ended), "no scheduled task ran", 0.4)
 
 
-def _queue(task: str, argument: str, queue: str) -> None:
+def _queue(task: str, arguments: list[str], queue: str, countdown: int = 0) -> None:
     app = Celery(broker=REDIS_URL, set_as_current=False)
     with (
         suppress(OperationalError, RedisError),
         app.connection_for_write(transport_options={"max_retries": 0}) as connection,
     ):
-        app.send_task(task, [argument], queue=queue, connection=connection, retry=False)
+        app.send_task(
+            task,
+            arguments,
+            countdown=countdown or None,
+            queue=queue,
+            connection=connection,
+            retry=False,
+        )
