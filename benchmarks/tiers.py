@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.harness import servers, wrk
 from benchmarks.harness.processes import BenchmarkError, require
 from benchmarks.harness.rounds import interleave, machine, median_ratio, table
-from benchmarks.hosted import AGENT, CALLS
+from benchmarks.harness.simple import AGENT, CALLS
 from tests.support.live import Server
 
 TARGET = 0.95

@@ -1,15 +1,17 @@
 """Starting and stopping the programs under test."""
 
+import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
 
-from tests.support.live import ROOT, eventually
+from tests.support.live import ROOT, Server, eventually
 
 
 class BenchmarkError(Exception):
@@ -28,6 +30,16 @@ def output_of(*command: str | Path, **variables: str) -> str:
     if done.returncode:
         raise BenchmarkError(f"{Path(command[0]).name} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def in_django(server: Server, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function in a new process with the server's settings. JSON goes in and out."""
+    module = function.__module__
+    code = f"import json, {module}; print(json.dumps({module}.{function.__name__}(*{arguments!r})))"
+    done = server.manage("shell", "-v", "0", "-c", code)
+    if done.returncode:
+        raise BenchmarkError(f"{function.__name__} failed:\n{done.stderr}")
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 @contextmanager
