@@ -11,9 +11,15 @@ from django.db.models.expressions import RawSQL
 from audit.records import Record, record_of
 from ledger import clock
 from ledger.models import Entry
-from ledger.selectors import MAX_NUMBER, content_size, entries_of, first_at, reading_damaged_text
+from ledger.selectors import (
+    MAX_NUMBER,
+    PAGE_BYTES,
+    content_size,
+    entries_of,
+    first_at,
+    reading_damaged_text,
+)
 
-PAGE_BYTES = 4 * 2**20
 _PREVIEW_BYTES = 4096
 
 

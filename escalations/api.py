@@ -1,9 +1,11 @@
 """Escalations over REST: people list, read and vote; the agent that asked may cancel."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, cast
 
 from django.db.models import QuerySet
+from django.http.response import HttpResponseBase
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -21,8 +23,10 @@ from escalations.serializers import (
     OutcomeSerializer,
     ReassignmentSerializer,
 )
-from ledger.selectors import by_number
+from ledger.selectors import PAGE_BYTES, by_number, content_sizes
 from projects.api.base import AgentView, ProjectView
+from projects.api.inputs import Strict
+from projects.api.pagination import Cursor
 from projects.api.proposal_format import PROPOSED
 from projects.models import Project
 
@@ -34,9 +38,9 @@ def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[s
     numbers += [e.edit_entry_number for e in escalations if e.edit_entry_number]
     entries = by_number(project.chain_id, numbers)
     contents = {number: entry.contents for number, entry in entries.items()}
-    cast: dict[str, list[dict[str, Any]]] = {escalation.id: [] for escalation in escalations}
+    votes_of: dict[str, list[dict[str, Any]]] = {each.id: [] for each in escalations}
     for vote in sorted(votes, key=lambda vote: vote.entry_number):
-        cast[vote.escalation_id].append(
+        votes_of[vote.escalation_id].append(
             {
                 "by": vote.user.email,
                 "decision": vote.decision,
@@ -64,7 +68,7 @@ def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[s
             "log_id": entry.log_id if entry else None,
             "unrouted": escalation.unrouted,
             "created_at": escalation.created_at,
-            "votes": cast[escalation.id],
+            "votes": votes_of[escalation.id],
             "quorum": escalation.quorum,
             "revision": escalation.revision,
             "edits": contents.get(escalation.edit_entry_number or 0, {}).get("edits", []),
@@ -72,6 +76,16 @@ def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[s
         }
 
     return [one(escalation) for escalation in escalations]
+
+
+def _fitting(project: Project, escalations: Sequence[Escalation]) -> int:
+    """How many of these, and at least one, `describe` can read within PAGE_BYTES."""
+    parts = {each.id: {each.entry_number, each.edit_entry_number or 0} for each in escalations}
+    for vote in Vote.objects.filter(escalation__in=escalations):
+        parts[vote.escalation_id].add(vote.entry_number)
+    sizes = content_sizes(project.chain_id, set().union(*parts.values()))
+    totals = accumulate(sum(sizes.get(n, 0) for n in numbers) for numbers in parts.values())
+    return max(1, sum(total <= PAGE_BYTES for total in totals))
 
 
 class EscalationList(ProjectView):
@@ -86,7 +100,8 @@ class EscalationList(ProjectView):
     def get(self, request: Request, slug: str) -> Response:
         wanted = self.read(EscalationFilter, request.query_params.dict())
         page = self.paginate_queryset(self._matching(wanted).select_related("project"))
-        return self.get_paginated_response(describe(self.project, page or []))
+        page = cast(Cursor, self.paginator).end_after(_fitting(self.project, page or []))
+        return self.get_paginated_response(describe(self.project, page))
 
     def _matching(self, wanted: dict[str, Any]) -> QuerySet[Escalation]:
         status = wanted.get("status")
@@ -105,70 +120,53 @@ class EscalationDetail(ProjectView):
         return Response(describe(self.project, [selectors.get(id)])[0])
 
 
-class ActionView(ProjectView):
-    def answer(self, escalation: Escalation) -> Response:
-        return Response(describe(self.project, [escalation])[0])
+def action(
+    service: Callable[..., Escalation],
+    body: type[Strict],
+    operation_id: str,
+    summary: str,
+    also: Mapping[int, Any] | None = None,
+) -> Callable[..., HttpResponseBase]:
+    """A view that hands the body's fields to `service`, and answers with the escalation."""
+
+    class Action(ProjectView):
+        @extend_schema(
+            operation_id=operation_id,
+            summary=summary,
+            request=body,
+            responses={200: EscalationSerializer, **(also or {})},
+        )
+        def post(self, request: Request, slug: str, id: str) -> Response:
+            given = {name: value for name, value in self.read(body).items() if value is not None}
+            escalation = service(self.project, id, by=self.actor, **given)
+            return Response(describe(self.project, [escalation])[0])
+
+    return Action.as_view()
 
 
-class Votes(ActionView):
-    @extend_schema(
-        operation_id="vote",
-        summary="Approve or deny an escalation",
-        request=NewVoteSerializer,
-        responses={200: EscalationSerializer},
-    )
-    def post(self, request: Request, slug: str, id: str) -> Response:
-        body = self.read(NewVoteSerializer)
-        decision, reason = body.pop("decision"), body.pop("reason", None) or ""
-        return self.answer(services.vote(self.project, id, decision, self.actor, reason, **body))
-
-
-class Withdraw(ActionView):
-    @extend_schema(
-        operation_id="withdraw_approval",
-        summary="Take your approval back before it is used",
-        request=CancellationSerializer,
-        responses={200: EscalationSerializer},
-    )
-    def post(self, request: Request, slug: str, id: str) -> Response:
-        reason = self.read(CancellationSerializer).get("reason") or ""
-        return self.answer(services.withdraw(self.project, id, self.actor, reason))
-
-
-class CancelAsRequester(ActionView):
-    @extend_schema(
-        operation_id="cancel_as_requester",
-        summary="Cancel a request that was made on your behalf",
-        request=CancellationSerializer,
-        responses={200: EscalationSerializer},
-    )
-    def post(self, request: Request, slug: str, id: str) -> Response:
-        reason = self.read(CancellationSerializer).get("reason") or ""
-        return self.answer(services.cancel_as_requester(self.project, id, self.actor, reason))
-
-
-class Reassign(ActionView):
-    @extend_schema(
-        operation_id="reassign_escalation",
-        summary="Send a request to other approvers",
-        request=ReassignmentSerializer,
-        responses={200: EscalationSerializer, **PROPOSED},
-    )
-    def post(self, request: Request, slug: str, id: str) -> Response:
-        body = self.read(ReassignmentSerializer)
-        return self.answer(services.reassign(self.project, id, by=self.actor, **body))
-
-
-class Comments(ActionView):
-    @extend_schema(
-        operation_id="comment",
-        summary="Comment on a request",
-        request=CommentSerializer,
-        responses={200: EscalationSerializer},
-    )
-    def post(self, request: Request, slug: str, id: str) -> Response:
-        text = self.read(CommentSerializer)["text"]
-        return self.answer(services.comment(self.project, id, self.actor, text))
+ACTIONS = {
+    "votes": action(services.vote, NewVoteSerializer, "vote", "Approve or deny an escalation"),
+    "withdraw": action(
+        services.withdraw,
+        CancellationSerializer,
+        "withdraw_approval",
+        "Take your approval back before it is used",
+    ),
+    "cancel": action(
+        services.cancel_as_requester,
+        CancellationSerializer,
+        "cancel_as_requester",
+        "Cancel a request that was made on your behalf",
+    ),
+    "reassign": action(
+        services.reassign,
+        ReassignmentSerializer,
+        "reassign_escalation",
+        "Send a request to other approvers",
+        PROPOSED,
+    ),
+    "comments": action(services.comment, CommentSerializer, "comment", "Comment on a request"),
+}
 
 
 class ReportOutcome(AgentView):
@@ -201,11 +199,7 @@ class Cancel(AgentView):
 urlpatterns = [
     path("projects/<slug:slug>/escalations", EscalationList.as_view()),
     path("projects/<slug:slug>/escalations/<slug:id>", EscalationDetail.as_view()),
-    path("projects/<slug:slug>/escalations/<slug:id>/votes", Votes.as_view()),
-    path("projects/<slug:slug>/escalations/<slug:id>/withdraw", Withdraw.as_view()),
-    path("projects/<slug:slug>/escalations/<slug:id>/cancel", CancelAsRequester.as_view()),
-    path("projects/<slug:slug>/escalations/<slug:id>/reassign", Reassign.as_view()),
-    path("projects/<slug:slug>/escalations/<slug:id>/comments", Comments.as_view()),
+    *(path(f"projects/<slug:slug>/escalations/<slug:id>/{n}", v) for n, v in ACTIONS.items()),
     path("escalations/<slug:id>/outcome", ReportOutcome.as_view()),
     path("escalations/<slug:id>/cancel", Cancel.as_view()),
 ]

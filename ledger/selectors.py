@@ -8,6 +8,8 @@ from ledger import rows, sql
 from ledger.models import Entry
 
 MAX_NUMBER = 2**62
+# A list that shows content ends its page here, however few entries that is.
+PAGE_BYTES = 4 * 2**20
 
 
 def entries_of(chain: str) -> QuerySet[Entry]:
@@ -28,6 +30,18 @@ def content_size() -> str:
     """SQL for the bytes in an entry's content."""
     sqlite = connections["default"].vendor == "sqlite"
     return "length(CAST(content AS BLOB))" if sqlite else "octet_length(content)"
+
+
+def content_sizes(chain: str, numbers: Iterable[int]) -> dict[int, int]:
+    """The bytes in each of these entries' content, which stays in the database."""
+    if not (wanted := list(numbers)):
+        return {}
+    among, values = sql.one_of(wanted)
+    found = sql.run(
+        f"SELECT number, {content_size()} FROM ledger_entry WHERE chain_id = ? AND number {among}",
+        [chain, *values],
+    )
+    return {number: size or 0 for number, size in found}
 
 
 @contextmanager

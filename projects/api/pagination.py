@@ -23,6 +23,14 @@ class Cursor(CursorPagination):
         except (ValidationError, ValueError, OverflowError):
             raise Invalid("The cursor is not one that this list gave out.") from None
 
+    def end_after(self, count: int) -> list[Any]:
+        """Shorten the page, and let `next` begin with the first row that was left out."""
+        page = self.page or []
+        if count < len(page):
+            self.page, self.has_next = page[:count], True
+            self.next_position = self._get_position_from_instance(page[count], self.ordering)
+        return page[:count]
+
     def get_paginated_response(self, data: Any) -> Response:
         return Response({"results": data, "next": self.get_next_link()})
 

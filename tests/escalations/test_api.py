@@ -122,3 +122,25 @@ def test_a_bad_vote_decides_nothing(acme, body):
     asked, client = acme.escalate(), acme.api(acme.cfo)
     assert client.post(f"{LIST}/{asked}/votes", body, JSON).status_code == 400
     assert ids(client, status="pending") == [asked]
+
+
+@pytest.mark.parametrize("limit", [2, 100])
+def test_a_page_ends_at_four_mebibytes_and_the_next_goes_on_from_there(acme, limit):
+    made = [acme.escalate({"amount": 80000 + n, "memo": "é" * 500_000}) for n in range(6)]
+    client, url, pages = acme.api(acme.viewer), f"/v1/projects/acme/escalations?limit={limit}", []
+    while url:
+        page = client.get(url).json()
+        pages.append([each["id"] for each in page["results"]])
+        url = page["next"]
+    assert [len(page) for page in pages] == ([4, 2] if limit == 100 else [2, 2, 2])
+    assert sum(pages, []) == made[::-1]
+
+
+def test_an_escalation_larger_than_a_page_gets_a_page_of_its_own(acme, monkeypatch):
+    monkeypatch.setattr("escalations.api.PAGE_BYTES", 1)
+    older, newer = acme.escalate(), acme.escalate({"amount": 90000})
+    client = acme.api(acme.viewer)
+    first = client.get("/v1/projects/acme/escalations").json()
+    second = client.get(first["next"]).json()
+    assert [each["id"] for each in first["results"]] == [newer]
+    assert ([each["id"] for each in second["results"]], second["next"]) == ([older], None)
