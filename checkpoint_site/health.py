@@ -53,6 +53,8 @@ def probes_first(get_response: View) -> View:
             return get_response(request)
         request.resolver_match = resolve(request.path_info)
         response: HttpResponse = request.resolver_match.func(request)
+        # Django would log every 503 as an error. An outage's cause is logged where it is found.
+        response._has_been_logged = True  # type: ignore[attr-defined]
         response["Cache-Control"] = "no-store"
         response["Content-Length"] = len(response.content)
         return response

@@ -1,0 +1,71 @@
+"""No Docker engine is needed to see that these files still agree with the product."""
+
+import re
+import shlex
+
+import tomllib
+import yaml
+from celery.bin.celery import celery
+from django.conf import settings
+
+from checkpoint_site.management.commands.serve import Command
+from checkpoint_site.monitoring import metrics
+from gate.wait_route import MAX_WAIT_SECONDS
+from tests.support.live import ROOT
+
+VARIABLE = r"CHECKPOINT_[A-Z_]*[A-Z]|DATABASE_URL|REDIS_URL"
+
+
+def read(name):
+    return (ROOT / name).read_text()
+
+
+def variables():
+    sources = (ROOT / "checkpoint_site").rglob("*.py")
+    readers = [
+        t for p in sources if re.search(r"\benv(ironment)?\.\w+\(|os\.environ", t := p.read_text())
+    ]
+    return set(re.findall(f'"({VARIABLE})"', "".join(readers)))
+
+
+def test_the_operations_page_lists_exactly_the_settings_that_are_read():
+    table = read("docs/operations.md").partition("\n## Settings")[2]
+    first_cells = "".join(re.findall(r"^\|[^|]+", table, re.MULTILINE))
+    assert set(re.findall(VARIABLE, first_cells)) == variables()
+
+
+def test_the_operations_page_lists_every_metric(db):
+    names = re.findall(r"^# TYPE checkpoint_(\w+)", metrics.exposition().decode(), re.MULTILINE)
+    assert names and [name for name in names if f"`{name}" not in read("docs/operations.md")] == []
+
+
+def test_the_image_gets_everything_that_the_wheel_is_built_from():
+    wheel = tomllib.loads(read("pyproject.toml"))["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {*wheel["packages"], *wheel["force-include"]}
+    needed |= {"LICENSE", "pyproject.toml", "requirements.txt"}
+    assert set(re.findall(r"^!(.+)", read(".dockerignore"), re.MULTILINE)) == needed
+
+
+def test_compose_runs_real_commands_with_real_settings():
+    assert set(re.findall(VARIABLE, read("compose.yaml") + read("Dockerfile"))) <= variables()
+    services = yaml.safe_load(read("compose.yaml"))["services"]
+    ours = {name: service for name, service in services.items() if "build" in service}
+    for service in ours.values():
+        words = shlex.split(service["command"])
+        if words[:2] == ["checkpoint-server", "serve"]:
+            port = Command().create_parser("", "serve").parse_args(words[2:]).port
+            assert service["ports"][0].endswith(f":{port}")
+            assert f"EXPOSE {port}" in read("Dockerfile")
+            assert f"server 127.0.0.1:{port};" in read("deploy/nginx.conf")
+        else:
+            assert words[:4] == ["celery", "-q", "-A", "checkpoint_site"]
+            options = {name for p in celery.commands[words[4]].params for name in p.opts}
+            assert {word for word in words[5:] if word.startswith("-")} <= options
+    assert [n for n, s in ours.items() if s["environment"]["CHECKPOINT_SIGNING_KEY"]] == ["beat"]
+
+
+def test_the_proxy_allows_the_longest_wait_and_the_largest_body():
+    conf = read("deploy/nginx.conf")
+    assert int(re.search(r"proxy_read_timeout (\d+)s", conf)[1]) > MAX_WAIT_SECONDS + 10
+    megabytes = int(re.search(r"client_max_body_size (\d+)m", conf)[1])
+    assert megabytes * 2**20 >= settings.DATA_UPLOAD_MAX_MEMORY_SIZE
