@@ -14,6 +14,7 @@ urlpatterns = [
     path("", include("audit.retention.api")),
     path("", include("audit.siem.api")),
     path("", include("audit.proofs.api")),
+    path("", include("audit.integrity.api")),
     path("", include("gate.api")),
     path("", include("billing.api")),
     path("", include("notifications.api")),

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from django.conf import settings
@@ -21,6 +21,8 @@ class Memory:
     size: int
     last_leaf: str
     peaks: list[str]
+    # The heads that acknowledged restores have left behind.
+    abandoned: list[str] = field(default_factory=list)
 
 
 def path(name: str) -> Path:

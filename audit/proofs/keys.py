@@ -59,7 +59,11 @@ def _own() -> list[str]:
 
 def _sealed() -> list[str]:
     rows = VerifierKey.objects.order_by("-pk").values_list("key", "seal")
-    return [key for key, seal in rows if constant_time_compare(seal, _seal(key))]
+    return [key for key, seal in rows if is_sealed(key, seal)]
+
+
+def is_sealed(key: str, seal: str) -> bool:
+    return constant_time_compare(seal, _seal(key))
 
 
 def _seal(key: str) -> str:

@@ -31,6 +31,8 @@ class Stoppage(models.Model):
 
     chain_id = models.CharField(primary_key=True, max_length=16)
     reason = models.TextField()
+    # The signer's last head, if the log has left it. Believed only for its signature.
+    note = models.TextField(null=True)
 
 
 class VerifierKey(models.Model):

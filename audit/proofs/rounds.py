@@ -31,14 +31,19 @@ THINNING = (
 class Rounds:
     def __init__(self) -> None:
         self._signed: dict[str, tuple[int, str]] = {}
-        self._retry_at: dict[str, float] = {}
+        self._refused: dict[str, tuple[str, float]] = {}
         self._thin_at: dict[str, float] = {}
 
     def run(self) -> None:
         now = time.monotonic()
-        chains = Project.objects.values_list("pk", "chain_id", "chain__size", "chain__head")
-        for pk, chain, size, head in list(chains):
-            if self._signed.get(chain) == (size, head) or now < self._retry_at.get(chain, 0):
+        chains = Project.objects.values_list(
+            "pk", "chain_id", "chain__size", "chain__head", "chain__revision"
+        )
+        for pk, chain, size, head, revision in list(chains):
+            # Acknowledging a restore moves the revision, and so ends the wait.
+            refused_at, retry_at = self._refused.get(chain, ("", 0))
+            waiting = revision == refused_at and now < retry_at
+            if waiting or self._signed.get(chain) == (size, head):
                 continue
             try:
                 self._catch_up(Project.objects.get(pk=pk), size)
@@ -47,7 +52,7 @@ class Rounds:
                     thin(chain, timezone.now())
             except signing.Refused:
                 self._signed.pop(chain, None)
-                self._retry_at[chain] = now + RETRY_SECONDS
+                self._refused[chain] = (revision, now + RETRY_SECONDS)
             except Exception:
                 logger.exception("Could not sign a head of chain %s", chain)
 

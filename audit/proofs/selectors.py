@@ -33,9 +33,26 @@ def trusted_note(project: Project) -> str | None:
     """The last head signed, from the signer's folder; elsewhere the newest genuine stored one."""
     if memory := folder.recall(project.chain_id):
         return memory.note
+    # A restored database has lost the newest heads, and only the signer can tell of them.
+    if note := _stoppage_note(project.chain_id):
+        return note
     known = keys.verifier_keys()
     stored = (head.note for head in recent_heads(project, _CANDIDATES))
     return next((note for note in stored if opened(project.chain_id, note, known)), None)
+
+
+def _stoppage_note(chain: str) -> str | None:
+    note = Stoppage.objects.filter(pk=chain).values_list("note", flat=True).first()
+    return note if isinstance(note, str) and opened(chain, note, keys.verifier_keys()) else None
+
+
+def departed_note(project: Project) -> str | None:
+    """The last head signed, if the log has been rolled back behind it or has forked from it."""
+    chain = project.chain_id
+    memory, reported = folder.recall(chain), _stoppage_note(chain)
+    if memory is None:
+        return reported
+    return memory.note if reported == memory.note or departure(chain, memory) else None
 
 
 def trusted_head(project: Project) -> notes.Head | None:

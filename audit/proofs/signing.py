@@ -5,10 +5,12 @@ import time
 from contextlib import suppress
 
 from checkpoint import merkle, notes
+from checkpoint.entries import BrokenChain
 from django.conf import settings
 from django.utils import timezone
 
-from audit.proofs import folder, keys, selectors, tree
+from audit.integrity.models import Verification
+from audit.proofs import abandoning, folder, keys, selectors, tree
 from audit.proofs.models import SignedHead, Stoppage
 from ledger.services import writing
 from projects.access import OPERATOR, SYSTEM, Actor, logged
@@ -28,6 +30,10 @@ class Refused(Conflict):
     code = "signing_refused"
 
 
+class _Departed(Refused):
+    """The log does not continue the last signed head."""
+
+
 def sign(project: Project, by: Actor = SYSTEM) -> folder.Memory | None:
     """Sign up to one step further. Returns the last head, or None if there is nothing to sign."""
     chain = project.chain_id
@@ -35,16 +41,24 @@ def sign(project: Project, by: Actor = SYSTEM) -> folder.Memory | None:
         if (signer := keys.signer()) is None:
             return None
         keys.publish(signer)
+        note = None
         try:
             return _advance(project, signer, by)
         except tree.Gap as gap:
             reason = f"The log is damaged: {gap}."
         except Refused as refused:
             reason = refused.message
-        if not Stoppage.objects.filter(pk=chain, reason=reason).exists():
+            if isinstance(refused, _Departed) and (memory := folder.recall(chain)):
+                note = memory.note
+        if not Stoppage.objects.filter(pk=chain, reason=reason, note=note).exists():
             logger.error("Not signing for %s. %s", project.slug, reason)
-            Stoppage.objects.update_or_create(pk=chain, defaults={"reason": reason})
+            Stoppage.objects.update_or_create(pk=chain, defaults={"reason": reason, "note": note})
+            _want_verification(project)
         raise Refused(reason)
+
+
+def _want_verification(project: Project) -> None:
+    Verification.objects.update_or_create(project=project, defaults={"wanted": True})
 
 
 def _advance(project: Project, signer: notes.Signer, by: Actor) -> folder.Memory | None:
@@ -56,7 +70,7 @@ def _advance(project: Project, signer: notes.Signer, by: Actor) -> folder.Memory
         size, peaks = 0, []
         origin = f"{settings.PUBLIC_URL.partition('://')[2]}/{chain}"
     else:
-        _require_continuity(chain, memory)
+        memory = _continued(project, memory, signer)
         size, peaks = memory.size, [bytes.fromhex(peak) for peak in memory.peaks]
         origin = notes.parse_head(memory.note).origin
         if memory.key != signer.verifier_key:
@@ -69,9 +83,8 @@ def _advance(project: Project, signer: notes.Signer, by: Actor) -> folder.Memory
         added = tree.leaves(chain, size, stop)
         nodes = tree.grow(peaks, size, added)
         note = signer.sign(notes.Head(origin, stop, tree.root_from(peaks)).text)
-        memory = folder.Memory(
-            note, signer.verifier_key, stop, added[-1].hex(), [peak.hex() for peak in peaks]
-        )
+        hexes, abandoned = [peak.hex() for peak in peaks], memory.abandoned if memory else []
+        memory = folder.Memory(note, signer.verifier_key, stop, added[-1].hex(), hexes, abandoned)
         # The subtrees go first, so that whoever sees the head can prove things under it.
         if nodes:
             with writing([chain]):
@@ -82,9 +95,27 @@ def _advance(project: Project, signer: notes.Signer, by: Actor) -> folder.Memory
     return memory
 
 
+def _continued(project: Project, memory: folder.Memory, signer: notes.Signer) -> folder.Memory:
+    """The head to grow from: the last one, unless an admin has acknowledged that it is lost."""
+    chain = project.chain_id
+    try:
+        _require_continuity(chain, memory)
+    except _Departed:
+        if (entry := abandoning.acknowledgement(chain, memory.note)) is None:
+            raise
+        try:
+            memory = abandoning.start_over(entry, memory, signer)
+        except BrokenChain as broken:
+            raise _Departed(f"The restored log is damaged. {broken}") from None
+        folder.remember(chain, memory)
+        _store(chain, memory)
+        _want_verification(project)
+    return memory
+
+
 def _require_continuity(chain: str, memory: folder.Memory) -> None:
     if reason := selectors.departure(chain, memory):
-        raise Refused(reason)
+        raise _Departed(reason)
     root = notes.parse_head(memory.note).root
     if tree.root_from([bytes.fromhex(peak) for peak in memory.peaks]) != root:
         raise Refused(LOST)
@@ -92,7 +123,7 @@ def _require_continuity(chain: str, memory: folder.Memory) -> None:
         if merkle.root_of(memory.size, tree.Subtrees(chain, memory.size)) == root:
             return
     if tree.root_from(tree.rebuild(chain, memory.size)) != root:
-        raise Refused(f"The log has forked: its first {memory.size:,} entries were changed.")
+        raise _Departed(f"The log has forked: its first {memory.size:,} entries were changed.")
 
 
 def _store(chain: str, memory: folder.Memory) -> None:

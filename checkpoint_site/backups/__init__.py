@@ -1,0 +1,1 @@
+"""Backing up and restoring an embedded installation, and moving one to PostgreSQL."""
