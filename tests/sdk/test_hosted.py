@@ -198,3 +198,30 @@ async def test_the_audit_log_is_read_across_pages_and_verifies():
     assert [entry["log_id"] for entry in cp.audit_log.entries()][-105:] == ids
     integrity = await cp.audit_log.averify()
     assert integrity and integrity.entries > 105
+
+
+def limited(project, **rate):
+    return project.api("POST", "keys", json={"name": "Limited", **rate}).json()["api_key"]
+
+
+def test_a_key_over_its_limit_is_refused_unlogged_and_never_fails_open(project):
+    key = limited(project, rate_limit=1, rate_burst=3)
+
+    def ask(_):
+        return project.check("limited", headers={"Authorization": f"Bearer {key}"})
+
+    with ThreadPoolExecutor(8) as pool:
+        refused = [answer for answer in pool.map(ask, range(8)) if answer.status_code != 200]
+    assert [answer.status_code for answer in refused] == [429] * 5
+    assert refused[0].json()["error"]["code"] == "rate_limited"
+    assert 10 < int(refused[0].headers["Retry-After"]) <= 60
+    assert len(project.api("GET", "audit/entries?action=limited").json()["results"]) == 3
+    cp.configure(api_key=key, fail_closed=False)
+    with pytest.raises(cp.CheckpointStopped, match="limited to 1 check a minute"):
+        cp.check("limited")
+
+
+def test_a_limited_key_is_slowed_and_not_stopped(project):
+    cp.configure(api_key=limited(project, rate_limit=60, rate_burst=1))
+    first, second = cp.check("slowed"), cp.check("slowed")
+    assert first.latency_ms + second.latency_ms > 900

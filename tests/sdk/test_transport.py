@@ -11,6 +11,7 @@ from datetime import datetime, timedelta, timezone
 
 import checkpoint as cp
 import pytest
+from checkpoint._api import spread
 
 ALLOW = {"verdict": "allow"}
 HANG_UP = b""
@@ -100,6 +101,31 @@ def test_an_outage_stops_unless_failing_open_and_is_recorded(stand_in, check, ou
     cp.configure(fail_closed=False)
     assert "unchecked" in check("a").reason
     assert [entry["verdict"] for entry in cp.audit_log.local.entries()] == ["stop", "allow"]
+
+
+def test_a_check_comes_back_as_often_as_it_is_told_to_until_its_deadline(stand_in, check):
+    cp.configure(fail_closed=False, retries=1)
+    busy = error(429, **{"Retry-After": "0.01"})
+    stand_in.script(busy, busy, ALLOW)
+    assert check("a").reason == ""
+    cp.configure(request_timeout=0.3)
+    stand_in.script(busy)
+    with pytest.raises(cp.CheckpointStopped, match="429"):
+        check("a")
+
+
+@pytest.mark.parametrize("retries, header", [(0, "0.01"), (1, "0"), (1, "-5"), (1, "nan")])
+def test_retries_bound_a_429_when_they_are_off_or_it_names_no_time(stand_in, retries, header):
+    cp.configure(retries=retries)
+    stand_in.script(error(429, **{"Retry-After": header}))
+    assert cp.check("a", raise_on_stop=False).stopped
+    assert len(stand_in.requests) == retries + 1
+
+
+@pytest.mark.parametrize("left, latest", [(10, 3), (2.5, 2.25)])
+def test_callers_refused_together_return_apart_and_in_time(left, latest):
+    pauses = {spread(2, left) for _ in range(50)}
+    assert len(pauses) > 40 and min(pauses) >= 2 and max(pauses) <= latest
 
 
 def test_an_outage_does_not_hide_the_refusal_before_it(stand_in):

@@ -60,8 +60,10 @@ def test_an_outage_during_a_wait_never_fails_open(stand_in):
         cp.check("pay", timeout=0.1)
 
 
-def test_a_wait_backs_off_when_told_to(stand_in):
-    stand_in.script(escalate(), (429, {}, {"Retry-After": "60"}))
+@pytest.mark.parametrize("seconds", ["60", "3"])
+def test_a_wait_backs_off_when_told_to_but_not_past_its_timeout(stand_in, seconds):
+    cp.configure(retries=2)
+    stand_in.script(escalate(), (429, {}, {"Retry-After": seconds}))
     assert cp.check("pay", raise_on_stop=False, timeout=0.7).escalated
     assert len(stand_in.requests) == 2
 

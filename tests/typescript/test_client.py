@@ -39,6 +39,10 @@ def live_report(request):
     live = request.getfixturevalue("live")
     project = live.bootstrap(POLICY)
     where = {"baseUrl": live.url, "apiKey": project.api_key, "project": project.slug}
+    where["limitedKeys"] = {}
+    for name, rate in [("briefly", 60), ("long", 1)]:
+        made = project.api("POST", "keys", json={"name": name, "rate_limit": rate, "rate_burst": 1})
+        where["limitedKeys"][name] = made.json()["api_key"]
     done = node("test/client/live.ts", LIVE=json.dumps(where | {"token": project.token("cfo")}))
     return done.stdout + done.stderr
 

@@ -54,22 +54,22 @@ class Api:
         *,
         idempotency_key: str | None = None,
         patience: float | None = None,
-        held: float = 0.0,
+        held: float | None = None,
     ) -> Steps[dict[str, Any]]:
         """Return the server's JSON object, or raise ServerError.
 
         A call gets `retries` more tries within `timeout` seconds or, with `patience`, any number
-        for that long. `held` is how long the server has been asked to hold the request.
+        for that long. A check that is told when to come back uses up no try by doing so. `held` is
+        how long the server has been asked to hold the request, whose sender minds a 429 itself.
         """
         headers = self._headers
         if idempotency_key is not None:
             headers = {**headers, "Idempotency-Key": idempotency_key}
-        give_up = time.monotonic() + (self.timeout + held if patience is None else patience)
+        give_up = time.monotonic() + (self.timeout + (held or 0) if patience is None else patience)
         refusal = None
-        tries = 0
+        tries = spent = 0
         while True:
             deadline = give_up if patience is None else time.monotonic() + self.timeout
-            pause = min(0.1 * 2 ** min(tries, 6), 3.0) * random.uniform(0.5, 1.0)
             try:
                 response = yield from self.transport.request(method, path, headers, body, deadline)
             except (ssl.SSLError, BadResponse) as error:
@@ -82,13 +82,17 @@ class Api:
                     return self._object(response)
                 failure = self._failure(response)
                 failure.retry_after = _retry_after(response)
-                pause = max(pause, failure.retry_after)
-            if not failure.temporary:
+            if not failure.temporary or (held is not None and not failure.outage):
                 raise failure
             if not failure.outage:
                 refusal = failure
+            left = give_up - time.monotonic()
+            back_off = min(0.1 * 2 ** min(tries, 6), 3.0) * random.uniform(0.5, 1.0)
+            pause = max(back_off, spread(failure.retry_after, left))
             tries += 1
-            if time.monotonic() + pause >= give_up or (patience is None and tries > self.retries):
+            invited = failure.retry_after and not failure.outage and idempotency_key
+            spent += not (invited and self.retries)
+            if pause >= left or (patience is None and spent > self.retries):
                 # An outage that follows a 429 must not hide it.
                 raise refusal or failure
             yield Sleep(pause)
@@ -110,10 +114,20 @@ class Api:
         return ServerError(message, 500 <= response.status < 600, response.status)
 
 
+def spread(retry_after: float, left: float) -> float:
+    """Up to half as long again, so that callers who were refused together do not return together.
+
+    The extra takes at most half of the time that would remain.
+    """
+    if retry_after >= left:
+        return retry_after
+    return retry_after + random.random() * min(retry_after, left - retry_after) / 2
+
+
 def _retry_after(response: Response) -> float:
     value = response.headers.get("retry-after", "")
     with suppress(ValueError):
-        return float(value)
+        return max(0.0, float(value))
     with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(value).timestamp() - time.time()
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
     return 0.0

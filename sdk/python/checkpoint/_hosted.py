@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from . import _request, malformed
-from ._api import Api, ServerError
+from ._api import Api, ServerError, spread
 from ._fingerprint import fingerprint
 from ._local_log import LocalLog
 from ._payloads import loads
@@ -117,7 +117,8 @@ class HostedCheck:
             except ServerError as error:
                 if not error.temporary:
                     return (yield from self._record(STOP, str(error)))
-                again = max(again, time.monotonic() + error.retry_after)
+                now = time.monotonic()
+                again = max(again, now + spread(error.retry_after, deadline - now))
             yield Sleep(min(again, deadline) - time.monotonic())
             if time.monotonic() >= deadline:
                 return self._verdict(ESCALATE, self._open)
@@ -195,8 +196,9 @@ class HostedCheck:
             "log_id": _text(answer.get("log_id")),
             "agent_id": _text(answer.get("agent_id")) or self._agent_id,
             "escalation_id": _text(escalation.get("id")),
-            **{name: _text(escalation.get(name)) for name in ("to", "url", "expires_at")},
         }
+        if escalation:
+            details |= {name: _text(escalation.get(name)) for name in ("to", "url", "expires_at")}
         if outcome not in (ALLOW, STOP, ESCALATE) or (
             outcome == ESCALATE and not details["escalation_id"]
         ):

@@ -22,7 +22,8 @@ MAX_IDLE_SECONDS = 50.0
 _MAX_HEAD = 65536
 # A full page of audit entries, each at the payload limit, fits.
 _MAX_BODY = 128 * 1024 * 1024
-_STATUS = re.compile(rb"HTTP/1\.([01]) (\d{3})(?: .*)?")
+_STATUS = re.compile(rb"HTTP/1\.([01]) (\d{3})(?: [^\n]*|\r*)\n")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
 
 
 class BadResponse(Exception):
@@ -169,12 +170,18 @@ class _Reader:
         return Response(status, headers, body), reusable and not self._buffer
 
     def head(self) -> Steps[tuple[int, dict[str, str], bool]]:
-        match = _STATUS.fullmatch((yield from self._line()))
-        if match is None:
+        buffer = self._buffer
+        while (end := _END_OF_HEAD.search(buffer)) is None:
+            if len(buffer) > _MAX_HEAD or (b"\n" in buffer and not _STATUS.match(buffer)):
+                raise BadResponse("its answer is not HTTP")
+            yield from self._more()
+        head = bytes(buffer[: end.end()])
+        del buffer[: len(head)]
+        if (match := _STATUS.match(head)) is None:
             raise BadResponse("its answer is not HTTP")
         headers = {}
-        while line := (yield from self._line()):
-            name, _, value = line.decode("latin-1").partition(":")
+        for line in head.decode("latin-1").split("\n")[1:-2]:
+            name, _, value = line.partition(":")
             headers[name.lower()] = value.strip()
         reusable = match[1] == b"1" and "close" not in headers.get("connection", "").lower()
         return int(match[2]), headers, reusable

@@ -54,12 +54,18 @@ def snapshot(payload: Any) -> tuple[dict[str, Any], str]:
 
 def loads(text: str | bytes) -> Any:
     """Read JSON, using Decimal for the numbers that a float would change."""
-    return json.loads(text, parse_float=_number)
+    if not isinstance(text, str):
+        text = text.decode(json.detect_encoding(text), "surrogatepass")
+    return _DECODER.decode(text)
 
 
 def _number(text: str) -> float | Decimal:
     near, exact = float(text), Decimal(text)
     return near if Decimal(repr(near)) == exact else exact
+
+
+# Made once: `json.loads` with an option builds a decoder for every call.
+_DECODER = json.JSONDecoder(parse_float=_number)
 
 
 def _object(source: dict[Any, Any], depth: int) -> tuple[dict[str, Any], str]:

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
+import { spread } from "../src/client/api.js";
 import { CheckpointEscalated } from "../src/index.js";
 import {
   ALLOW,
@@ -47,6 +48,27 @@ test("retries share an idempotency key and honour Retry-After", async (t) => {
   const busy = await standIn(t, [status(429, { "Retry-After": "60" }), ALLOW]);
   await stopped(busy.client.check("pay"), /429 \(no\): Not now/);
   assert.equal(busy.requests.length, 1);
+});
+
+test("a check comes back as often as it is told to, until its deadline", async (t) => {
+  const busy = status(429, { "Retry-After": "0.01" });
+  const patient = await standIn(t, [busy, busy, ALLOW], { retries: 1 });
+  await patient.client.check("pay");
+  const hasty = await standIn(t, [busy], { failClosed: false, requestTimeout: 0.5 });
+  await stopped(hasty.client.check("pay"), /429/);
+  const once = await standIn(t, [busy, ALLOW], { retries: 0 });
+  await stopped(once.client.check("pay"), /429/);
+});
+
+test("callers who were refused together return apart and in time", () => {
+  const pauses = Array.from({ length: 50 }, () => spread(2, 2.5));
+  assert.ok(new Set(pauses).size > 40 && pauses.every((pause) => pause >= 2 && pause <= 2.25));
+});
+
+test("a 429 does not keep a wait past its timeout", async (t) => {
+  const { client, requests } = await standIn(t, [OPEN, status(429, { "Retry-After": "3" })]);
+  await assert.rejects(client.check("pay", {}, { timeout: 0.3 }), CheckpointEscalated);
+  assert.equal(requests.length, 2);
 });
 
 test("an outage stops, unless failClosed is off, and is logged locally", async (t) => {

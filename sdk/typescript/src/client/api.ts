@@ -14,7 +14,7 @@ interface CallOptions {
   idempotencyKey?: string;
   /** Try any number of times for this many seconds, in place of `retries` within `timeout`. */
   patience?: number | undefined;
-  /** How many seconds the server has been asked to hold the request. */
+  /** How many seconds the server has been asked to hold it. The sender minds a 429 itself. */
   held?: number;
   signal?: AbortSignal | undefined;
 }
@@ -40,13 +40,13 @@ export class Api {
 
   /** Return the server's JSON object, or throw ServerError or the signal's reason. */
   async call(method: "GET" | "POST", path: string, options: CallOptions = {}): Promise<Answer> {
-    const { body, idempotencyKey, patience, held = 0, signal } = options;
+    const { body, idempotencyKey, patience, held, signal } = options;
     const headers = { ...this.#headers };
     if (body) headers["Content-Type"] = "application/json";
     if (idempotencyKey) headers["Idempotency-Key"] = idempotencyKey;
-    const giveUp = now() + (patience ?? this.timeout + held);
+    const giveUp = now() + (patience ?? this.timeout + (held ?? 0));
     let refusal: ServerError | undefined;
-    for (let tries = 0; ; tries++) {
+    for (let tries = 0, spent = 0; ; tries++) {
       const deadline = patience === undefined ? giveUp : now() + this.timeout;
       const response = await this.transport
         .request({ method, path, headers, body }, deadline, signal)
@@ -58,11 +58,15 @@ export class Api {
         throw new ServerError(`${this.baseUrl} did not answer with a JSON object.`);
       }
       const failure = response instanceof ServerError ? response : this.#failure(response);
-      if (!failure.temporary) throw failure;
+      if (!failure.temporary || (held !== undefined && !failure.outage)) throw failure;
       if (!failure.outage) refusal = failure;
       const backOff = Math.min(0.1 * 2 ** Math.min(tries, 6), 3) * (0.5 + Math.random() / 2);
-      const pause = Math.max(backOff, failure.retryAfter);
-      if (now() + pause >= giveUp || (patience === undefined && tries >= this.#retries)) {
+      const left = giveUp - now();
+      const pause = Math.max(backOff, spread(failure.retryAfter, left));
+      // A check that is told when to come back uses up no try by doing so.
+      const invited = failure.retryAfter > 0 && !failure.outage && idempotencyKey;
+      if (!(invited && this.#retries)) spent++;
+      if (pause >= left || (patience === undefined && spent > this.#retries)) {
         // An outage that follows a 429 must not hide it.
         throw refusal ?? failure;
       }
@@ -92,9 +96,18 @@ export class Api {
     }
     const outage = status >= 500 && status < 600;
     const failure = new ServerError(`${this.baseUrl} answered ${status}${detail}`, outage, status);
-    failure.retryAfter = retryAfter(response.retryAfter);
+    failure.retryAfter = Math.max(retryAfter(response.retryAfter), 0);
     return failure;
   }
+}
+
+/**
+ * Up to half as long again, so that callers who were refused together do not return together.
+ * The extra takes at most half of the time that would remain.
+ */
+export function spread(retryAfter: number, left: number): number {
+  if (retryAfter >= left) return retryAfter;
+  return retryAfter + (Math.random() * Math.min(retryAfter, left - retryAfter)) / 2;
 }
 
 export function text(value: unknown): string | null {

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { PayloadError, ServerError } from "../errors.js";
 import { isPlainObject } from "../json.js";
-import { type Answer, type Api, text } from "./api.js";
+import { type Answer, type Api, spread, text } from "./api.js";
 import { fingerprint } from "./fingerprint.js";
 import { LocalCheck } from "./local.js";
 import type { LocalLog } from "./log.js";
@@ -116,7 +116,7 @@ export class HostedCheck {
       } catch (error) {
         if (!(error instanceof ServerError)) throw error;
         if (!error.temporary) return this.#record("stop", error.message);
-        again = Math.max(again, now() + error.retryAfter);
+        again = Math.max(again, now() + spread(error.retryAfter, deadline - now()));
       }
       await sleep(Math.min(again, deadline) - now(), signal);
       if (Math.max(again, now()) >= deadline) return this.#verdict("escalate", this.#open);

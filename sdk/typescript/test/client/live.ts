@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { CheckpointEscalated, type ClientOptions, guard, Verdict } from "../../src/index.js";
 import { clientWith, stopped } from "./support.js";
 
-const { baseUrl, apiKey, project, token } = JSON.parse(process.env.LIVE!);
+const { baseUrl, apiKey, project, token, limitedKeys } = JSON.parse(process.env.LIVE!);
 const hosted = (options: ClientOptions = {}) => clientWith({ baseUrl, apiKey, ...options });
 const large = (recipient: string) => ({ amount: 80000, recipient });
 const APPROVE = { decision: "approve" };
@@ -92,4 +92,14 @@ test("an approval is bound to the real arguments", async () => {
 
 test("a wrong key is stopped even with failClosed off", async () => {
   await stopped(hosted({ apiKey: "cp_live_wrong", failClosed: false }).check("read"), /401/);
+});
+
+test("a rate limit slows checks, and stops one that cannot wait", async () => {
+  const client = hosted({ apiKey: limitedKeys.briefly });
+  const began = performance.now();
+  await Promise.all([client.check("read"), client.check("read")]);
+  assert.ok(performance.now() - began > 900);
+  const hasty = hosted({ apiKey: limitedKeys.long, failClosed: false });
+  await hasty.check("read");
+  await stopped(hasty.check("read"), /limited to 1 check a minute/);
 });
