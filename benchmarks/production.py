@@ -9,6 +9,8 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
+import httpx
+
 from benchmarks.harness import confirm
 from benchmarks.harness.processes import BenchmarkError, require
 from benchmarks.harness.rounds import machine, table
@@ -61,7 +63,8 @@ def run(
             began = time.monotonic()
             try:
                 heading, figures, reached, found = PARTS[name](plan)
-            except BenchmarkError as error:
+            # A server that does not start or answer costs its own part, and not the whole run.
+            except (BenchmarkError, AssertionError, OSError, httpx.HTTPError) as error:
                 goals.append(Goal(name, "failed", "", False))
                 print(f"{name} failed: {error}\n", flush=True)
                 continue

@@ -99,7 +99,7 @@ class Export(Activity):
     def work(self) -> None:
         url = f"{self.server.url}/v1/projects/{self.project.slug}/audit/entries.jsonl"
         headers = {"Authorization": f"Bearer {self.project.token('admin')}"}
-        with self.server.http.stream("GET", url, headers=headers) as answer:
+        with self.server.http.stream("GET", url, headers=headers, timeout=180) as answer:
             for _ in answer.raise_for_status().iter_raw():
                 self.running.set()
                 if self.ending.is_set():
