@@ -17,6 +17,7 @@ django.setup(set_prefix=False)
 from checkpoint_site import embedded, sockets  # noqa: E402
 from checkpoint_site.handler import Handler  # noqa: E402
 from checkpoint_site.monitoring import logs, stopping, tallies  # noqa: E402
+from checkpoint_site.protocol import Protocol as Protocol  # noqa: E402
 from gate import check_route, wait_route, writer  # noqa: E402
 from gate.http import Receive, Scope, Send  # noqa: E402
 from notifications import live  # noqa: E402

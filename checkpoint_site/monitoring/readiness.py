@@ -31,7 +31,7 @@ class Probe:
 
     def report(self) -> Report:
         recorded, deadline = _recorded(), time.monotonic() + PATIENCE
-        report = {}
+        report: Report = {}
         for part, look in self._looks().items():
             try:
                 report |= look.result(max(deadline - time.monotonic(), 0))

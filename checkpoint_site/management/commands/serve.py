@@ -103,7 +103,8 @@ def _run(listener: socket.socket, workers: int) -> None:
     config = uvicorn.Config(
         "checkpoint_site.asgi:application",
         workers=workers,
-        http="checkpoint_site.protocol:Protocol",
+        # By way of asgi, because a child process imports this first, before Django is set up.
+        http="checkpoint_site.asgi:Protocol",
         lifespan="on",
         log_config=None,
         access_log=False,
