@@ -2,9 +2,9 @@
 
 from hashlib import blake2b
 
-from gate.models import Answer
 from gate.request import Body
 from ledger import clock, exact_json, sql
+from ledger.services import writing
 from projects.credentials import keyed_digest
 from projects.errors import Conflict
 
@@ -66,6 +66,11 @@ class Answers:
 
 def forget_expired() -> None:
     """Delete in small steps: on SQLite, checks wait while one runs."""
-    expired = Answer.objects.filter(expires_us__lte=clock.now_us())
-    while ids := list(expired.values_list("pk", flat=True)[:500]):
-        expired.filter(pk__in=ids).delete()
+    step = "SELECT id FROM gate_answer WHERE expires_us <= ? LIMIT 500"
+    now = clock.now_us()
+    while ids := [row[0] for row in sql.run(step, [now])]:
+        among, values = sql.one_of(ids)
+        with writing([]):
+            sql.run(
+                f"DELETE FROM gate_answer WHERE id {among} AND expires_us + 0 <= ?", [*values, now]
+            )

@@ -13,6 +13,7 @@ KEPT = 4
 MAX_PLACES_SIZE = 256 * 1024
 _MAX_SCRUBBED = 100
 _MAX_REMEMBERED = 10_000
+_CONTAINERS = frozenset((dict, list))
 _STEP = re.compile(
     r"""\.?(?P<name>[^.\[\]"']+)|\[(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|\*|-?\d*)\]"""
 )
@@ -66,19 +67,22 @@ class Masks:
             content["context"] = context
         return content
 
-    def _suspect(self, value: Any) -> bool:
+    def _suspect(self, payload: dict[str, Any]) -> bool:
         """Most payloads hold no listed name, and this finds that out without copying them."""
-        if type(value) is dict:
-            if not self._harmless.issuperset(value):
-                for key in value:
-                    if _plain(key) in self._by_last_name:
-                        return True
-                    if len(self._harmless) < _MAX_REMEMBERED and len(key) <= 64:
-                        self._harmless.add(key)
-            value = value.values()
-        for item in value:
-            if (type(item) is dict or type(item) is list) and self._suspect(item):
-                return True
+        harmless = self._harmless
+        containers: list[Any] = [payload]
+        for value in containers:
+            if type(value) is dict:
+                if not harmless.issuperset(value):
+                    for key in value:
+                        if _plain(key) in self._by_last_name:
+                            return True
+                        if len(harmless) < _MAX_REMEMBERED and len(key) <= 64:
+                            harmless.add(key)
+                value = value.values()
+            for item in value:
+                if type(item) in _CONTAINERS:
+                    containers.append(item)
         return False
 
     def _copy(self, value: Any, place: Place, found: "_Found") -> Any:

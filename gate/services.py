@@ -23,6 +23,7 @@ from gate.request import Check
 from ledger import exact_json
 from ledger.services import Log, seal, writing
 from policies.backtest.shadow import ShadowBatch
+from policies.limits import readings
 from policies.limits.counters import Counters
 from projects.credentials import Grant, unknown_key
 from projects.errors import Busy, Refusal
@@ -131,8 +132,7 @@ class _Batch:
 
     def save(self) -> None:
         self._answers.save()
-        for counters in self._counters.values():
-            counters.save()
+        readings.write([row for each in self._counters.values() for row in each.take_rows()])
         for shadow in self._shadows.values():
             shadow.save()
 

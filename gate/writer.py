@@ -15,6 +15,7 @@ from gate.cache import Cache
 from gate.lanes import Lanes, Waiting
 from gate.request import Check
 from gate.services import LATER, CommitUncertain, Result, decide_batch
+from projects import pacing
 from projects.errors import Busy, Refusal, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,8 @@ class Writer:
             self._take_turns = connection.vendor == "sqlite"
             self._thread = threading.Thread(target=self._run, name="check-writer", daemon=True)
             self._thread.start()
+        if len(batch) > 2:
+            pacing.checks_are_queueing()
         self._syncing.clear()
         self._batches.put(batch)
         if self._take_turns and len(batch) > 2:

@@ -43,6 +43,8 @@ def one_of(values: Collection[Any]) -> tuple[str, list[Any]]:
 
 
 def insert(table: str, columns: Sequence[str], rows: Sequence[Row], clause: str = "") -> None:
+    if not rows:
+        return
     db = connections["default"]
     target = f"{table} ({','.join(columns)})"
     if db.vendor != "sqlite" and len(rows) > 2 and not clause:

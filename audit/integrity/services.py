@@ -19,6 +19,7 @@ from ledger.models import Chain
 from notifications.services import announce, email
 from projects import jobs
 from projects.models import Project
+from projects.pacing import Pace
 from projects.selectors import admins
 
 logger = logging.getLogger(__name__)
@@ -93,7 +94,7 @@ def sweep() -> None:
     rows = {row.project_id: row for row in Verification.objects.all()}
     sizes, now = dict(Chain.objects.values_list("id", "size")), clock.now_us()
     turn = now // (SWEEP_SECONDS * 10**6) % IDLE_SWEEPS
-    deadline = time.monotonic() + 3
+    deadline, pace = time.monotonic() + SWEEP_SECONDS / 2, Pace()
     for project in Project.objects.order_by("?"):
         row = rows.get(project.pk) or Verification()
         last, size = unsealed(row.finding, project.chain_id), sizes.get(project.chain_id)
@@ -104,6 +105,7 @@ def sweep() -> None:
                 advance(project, last)
         except Exception:
             logger.exception("The audit log of %s could not be verified", project.slug)
+        pace.give_way()
         if time.monotonic() > deadline:
             return
 

@@ -2,9 +2,9 @@
 
 import time
 from collections import Counter
+from operator import attrgetter
 
 from checkpoint.entries import CHECK
-from django.db import transaction
 from django.db.models import F, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from django_scopes import scope, scopes_disabled
@@ -13,7 +13,9 @@ from audit.overview.models import Progress, Tally
 from ledger import clock, sql
 from ledger.models import Chain
 from ledger.selectors import reading_damaged_text
+from ledger.services import writing
 from projects.models import Project
+from projects.pacing import Pace
 
 VERDICTS = ("allow", "escalate", "stop")
 NAMES = ("actor", "agent", "action", "rule")
@@ -22,6 +24,9 @@ KEPT = {FINE: 2 * HOUR, HOUR: 32 * DAY}
 STEP = 5000
 NAMES_PER_KEY = 200
 SWEEP_SECONDS = 3
+_COLUMNS = ("project_id", "width", "start", *NAMES, "overflow", *VERDICTS)
+_RECOUNTED = f"ON CONFLICT (id) DO UPDATE SET {','.join(f'{v} = excluded.{v}' for v in VERDICTS)}"
+_stored = attrgetter(*_COLUMNS)
 
 
 def grouped(chain: str, after: int, last: int) -> list[sql.Row]:
@@ -50,15 +55,20 @@ def count_step(project: Project) -> bool:
             return False
         now = clock.now_us() // 10**6
         changed = _added(project, grouped(project.chain_id, after, last), now)
-        with transaction.atomic():
+        old = [(tally.pk, *_stored(tally)) for tally in changed if tally.pk]
+        new = [_stored(tally) for tally in changed if not tally.pk]
+        # No project's lock is needed, but on SQLite checks wait for any write: all is made ready.
+        with writing([]):
             # Winning this also proves that the tallies read above have not changed since.
             if not Progress.objects.filter(counted=after).update(counted=last):
                 return False
-            Tally.objects.bulk_create(
-                changed, 500, update_conflicts=True, update_fields=VERDICTS, unique_fields=["id"]
-            )
+            sql.insert("overview_tally", ("id", *_COLUMNS), old, _RECOUNTED)
+            sql.insert("overview_tally", _COLUMNS, new)
             for width, kept in KEPT.items():
-                Tally.objects.filter(width=width, start__lt=now - kept - width).delete()
+                sql.run(
+                    "DELETE FROM overview_tally WHERE project_id = ? AND width = ? AND start < ?",
+                    (project.pk, width, now - kept - width),
+                )
     return True
 
 
@@ -76,7 +86,7 @@ def _added(project: Project, rows: list[sql.Row], now: int) -> list[Tally]:
             if key not in known:
                 used[start, actor] += 1
                 fields = dict(zip(("start", *NAMES, "overflow"), key, strict=True))
-                known[key] = Tally(project=project, width=width, **fields)
+                known[key] = Tally(project_id=project.pk, width=width, **fields)
             tally = changed[width, key] = known[key]
             setattr(tally, verdict, getattr(tally, verdict) + count)
     return list(changed.values())
@@ -84,15 +94,16 @@ def _added(project: Project, rows: list[sql.Row], now: int) -> list[Tally]:
 
 def sweep() -> None:
     """Projects take turns, so that one's backlog does not hold up the rest."""
-    deadline = time.monotonic() + SWEEP_SECONDS
+    deadline, pace = time.monotonic() + SWEEP_SECONDS, Pace()
     with scopes_disabled():
         counted = Subquery(Progress.objects.filter(project=OuterRef("pk")).values("counted"))
         lagging = Project.objects.annotate(lag=F("chain__size") - Coalesce(counted, 0))
-        queue: list[Project] = list(lagging.filter(lag__gt=0).order_by("?"))
+        queue: list[Project] = list(lagging.filter(lag__gt=0).order_by("-lag"))
     while queue and time.monotonic() < deadline:
         project = queue.pop(0)
         if count_step(project) and _far_behind(project):
             queue.append(project)
+        pace.give_way()
 
 
 def _far_behind(project: Project) -> bool:

@@ -13,6 +13,7 @@ from audit.proofs import keys, signing
 from audit.proofs.models import SignedHead
 from ledger.services import writing
 from projects.models import Project
+from projects.pacing import Pace
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ class Rounds:
         self._thin_at: dict[str, float] = {}
 
     def run(self) -> None:
-        now = time.monotonic()
+        now, pace = time.monotonic(), Pace()
         chains = Project.objects.values_list(
             "pk", "chain_id", "chain__size", "chain__head", "chain__revision"
         )
@@ -55,6 +56,7 @@ class Rounds:
                 self._refused[chain] = (revision, now + RETRY_SECONDS)
             except Exception:
                 logger.exception("Could not sign a head of chain %s", chain)
+            pace.give_way()
 
     def _catch_up(self, project: Project, size: int) -> None:
         for _ in range(STEPS_PER_ROUND):

@@ -65,14 +65,18 @@ class Counters:
 
     def save(self) -> None:
         """Call this after the batch's entries are appended, and before its transaction ends."""
+        readings.write(self.take_rows())
+
+    def take_rows(self) -> list[readings.Row]:
+        """What `save` would write, for a caller that writes many projects' rows at once."""
         log, rows = self._log, []
         for (meter_id, group), amount in self._added.items():
             if (meter_id, group) not in self._latest:
                 self._read(meter_id, group, 0)
             series, before = self._latest[meter_id, group]
             rows.append((meter_id, series, log.time_us, log.size, before, before + amount))
-        readings.write(rows)
         self._stored, self._latest, self._added = {}, {}, {}
+        return rows
 
     def _read(self, meter_id: int, group: str, window_us: int) -> Number:
         series = readings.series_of(meter_id, group)

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
+from hmac import HMAC
 
 from checkpoint.conditions.numbers import Number
+from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from ledger import sql
@@ -21,8 +24,14 @@ Row = tuple[int, str, int, int, Number, Number]
 def series_of(meter_id: int, group: str) -> str:
     if not group:
         return ""
-    value = f"{meter_id}:{group}".encode(errors="surrogatepass")
-    return salted_hmac("checkpoint.limits", value, algorithm="sha256").hexdigest()[:32]
+    mac = _keyed(settings.SECRET_KEY).copy()
+    mac.update(f"{meter_id}:{group}".encode(errors="surrogatepass"))
+    return mac.hexdigest()[:32]
+
+
+@cache
+def _keyed(secret: str) -> HMAC:
+    return salted_hmac("checkpoint.limits", b"", secret, algorithm="sha256")
 
 
 def ends(meter_id: int, series: str, after_us: int = -1) -> tuple[Number, Number]:

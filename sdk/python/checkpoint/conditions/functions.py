@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from checkpoint.conditions.lexer import MAX_LENGTH
@@ -35,6 +36,7 @@ _PATTERN = Parameter(
     f"a pattern of at most {MAX_LENGTH:,} characters",
     lambda value: isinstance(value, str) and len(value) <= MAX_LENGTH,
 )
+_glob = lru_cache(maxsize=256)(Glob)
 
 FUNCTIONS = {
     "len": Function((_SIZED,), len),
@@ -44,5 +46,5 @@ FUNCTIONS = {
     "abs": Function((_NUMBER,), abs),
     "starts_with": Function((_TEXT, _TEXT), str.startswith, is_test=True),
     "ends_with": Function((_TEXT, _TEXT), str.endswith, is_test=True),
-    "like": Function((_TEXT, _PATTERN), lambda text, glob: Glob(glob).matches(text), is_test=True),
+    "like": Function((_TEXT, _PATTERN), lambda text, glob: _glob(glob).matches(text), is_test=True),
 }
