@@ -12,6 +12,7 @@ from typing import Any
 
 from benchmarks.faults import installation, sandbox, trial
 from benchmarks.faults.sabotage import SABOTAGES
+from benchmarks.harness.processes import BenchmarkError
 
 SHOWN = 5
 
@@ -68,7 +69,11 @@ def _run_inside(options: argparse.Namespace) -> None:
 def main() -> int:
     options = _options()
     if options.inside:
-        _run_inside(options)
+        try:
+            _run_inside(options)
+        except BenchmarkError as error:
+            print(error, file=sys.stderr)
+            return 2
         return 0
     if reason := sandbox.obstacle() or (options.scaled and installation.missing_programs()):
         print(reason, file=sys.stderr)

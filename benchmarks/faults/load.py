@@ -51,6 +51,9 @@ class Load:
         job = next(self._jobs)
         self._spawn(f"agent {job}", self._release, job)
 
+    def has_spent_an_approval(self) -> bool:
+        return any(len(w.verdicts) >= RACERS and "allow" in w.verdicts for w in self._record.waits)
+
     def finish(self, seconds: float) -> None:
         """Begin nothing new, and give what has begun this long to end."""
         self._ending.set()

@@ -26,11 +26,14 @@ def ignore_failed_commits() -> None:
     from django.db import DatabaseError
     from django.db.backends.base.base import BaseDatabaseWrapper
 
+    failures = count()
+
     def commit(original: Any, connection: Any) -> None:
         try:
             original(connection)
         except DatabaseError:
-            if "writer" not in threading.current_thread().name:
+            # Every other one is let through, since the disk stays full until a request has failed.
+            if "writer" not in threading.current_thread().name or next(failures) % 2:
                 raise
             connection.rollback()
 

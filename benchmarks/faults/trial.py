@@ -17,7 +17,7 @@ from benchmarks.faults.recovery import Recovery
 from benchmarks.faults.strikes import Strikes
 from tests.support.smtp import smtp_server
 
-AGENTS_PER_FAULT = 3
+FIRST_AGENTS, AGENTS_PER_FAULT = 6, 3
 # A later kill would cure a part that an earlier fault left stuck, so all are examined this often.
 ROUND = 40
 
@@ -30,7 +30,7 @@ def run(
         smtp_server() as mailbox,
         closing(Installation(mode, folder, 128 + count, mailbox.url, sabotage)) as installation,
     ):
-        installation.start(desks_for((count + 1) * AGENTS_PER_FAULT))
+        installation.start(desks_for(FIRST_AGENTS + count * AGENTS_PER_FAULT))
         client = Client(installation, record)
         load = Load(installation, client, mailbox, record, seed)
         recovery = Recovery(installation, client, mailbox, patience)
@@ -66,6 +66,9 @@ def _storm(
     recovery.checks()
     for name in installation.workers:
         recovery.worker(name)
+    for _ in range(FIRST_AGENTS):
+        load.add_agent()
+    recovery.until(load.has_spent_an_approval, "before any fault, no approval was spent")
     for start in range(0, len(faults), ROUND):
         for fault in faults[start : start + ROUND]:
             for _ in range(AGENTS_PER_FAULT):
