@@ -42,7 +42,7 @@ def run(
     stored: int = 5_000_000,
     checks: int = 2_000_000,
     calls: int = 500,
-    history: int = 400_000,
+    history: int = 800_000,
     pages: int = 3,
     crowd: int = 6000,
 ) -> dict[str, Any]:

@@ -20,26 +20,34 @@ REFRESH_SECONDS = 2
 
 
 class Activity:
-    """By itself, nothing. `work` does the thing once, or until `ending`, and sets `running`."""
+    """By itself, nothing. `work` does the thing once, or until `ending`, and calls `_note`."""
 
     def __init__(self, project: LiveProject, session: str) -> None:
         self.project, self.server, self.session = project, project.server, session
         self.running, self.ending = threading.Event(), threading.Event()
+        # A job spends its first second starting Python, which is not what is to be measured.
+        self.under_way = threading.Event()
         # Whether it was running, each time that was looked at during a load.
         self.seen: list[bool] = []
 
     def work(self) -> None:
-        self.running.set()
+        self._note()
         self.ending.wait()
+
+    def _note(self, under_way: bool = True) -> None:
+        self.running.set()
+        if under_way:
+            self.under_way.set()
 
     @contextmanager
     def throughout(self) -> Iterator[None]:
         """Enter once it is under way. It starts again whenever it finishes."""
         self.ending.clear()
+        self.under_way.clear()
         with ThreadPoolExecutor(2) as pool:
             try:
                 working = pool.submit(self._repeat)
-                eventually(lambda: self.running.is_set() or working.done(), 120)
+                eventually(self.under_way.is_set, 180)
                 pool.submit(self._watch, working)
                 yield
             finally:
@@ -52,6 +60,7 @@ class Activity:
                 self.work()
             finally:
                 self.running.clear()
+                self.under_way.set()
 
     def _watch(self, working: "Future[None]") -> None:
         while not self.ending.wait(0.05) and not working.done():
@@ -74,10 +83,10 @@ class Activity:
 class Backtest(Activity):
     def work(self) -> None:
         self._post("policy/backtest/start/", period="all")
-        latest = "SELECT id, status FROM backtest_backtest ORDER BY id DESC LIMIT 1"
+        latest = "SELECT id, status, percent FROM backtest_backtest ORDER BY id DESC LIMIT 1"
         while (job := self.server.sql(latest)[0])[1] in ("queued", "running"):
             if job[1] == "running":
-                self.running.set()
+                self._note(job[2] > 0)
             if self.ending.wait(0.05):
                 self._post("policy/backtest/cancel/", job=str(job[0]))
         if job[1] != ("cancelled" if self.ending.is_set() and job[1] != "done" else "done"):
@@ -88,10 +97,10 @@ class Verification(Activity):
     def work(self) -> None:
         """It cannot be cancelled, so this lasts until the whole log has been read."""
         self._post("audit/integrity/verify/")
-        wanted = "SELECT heard_at FROM integrity_verification WHERE wanted"
+        wanted = "SELECT heard_at, percent FROM integrity_verification WHERE wanted"
         while rows := self.server.sql(wanted):
             if rows[0][0]:
-                self.running.set()
+                self._note(rows[0][1] > 0)
             time.sleep(0.05)
 
 
@@ -101,7 +110,7 @@ class Export(Activity):
         headers = {"Authorization": f"Bearer {self.project.token('admin')}"}
         with self.server.http.stream("GET", url, headers=headers, timeout=180) as answer:
             for _ in answer.raise_for_status().iter_raw():
-                self.running.set()
+                self._note()
                 if self.ending.is_set():
                     return
 
@@ -126,7 +135,7 @@ class Pages(Activity):
             tasks = [asyncio.create_task(job) for job in jobs]
             while not self.ending.is_set() and not any(task.done() for task in tasks):
                 if all(page.ready.is_set() for page in inboxes):
-                    self.running.set()
+                    self._note()
                 await asyncio.sleep(0.05)
             failed = [task.exception() for task in tasks if task.done()]
             for task in tasks:

@@ -48,7 +48,7 @@ def stalls(plan: Plan) -> Finding:
             median(getattr(load, figure) for load in each)
             for figure in ("rate", "p50_ms", "p99_ms")
         )
-        share = mean(beside[name].seen)
+        share = mean(beside[name].seen or [False])
         rows.append([name, f"{rate:,.0f}", f"{p50:.2f}", f"{p99:.2f}", f"{share:.0%}"])
         figure = f"{p99:.1f}" if share >= RUNNING else "raise --history"
         met = p99 < STALL_MS and share >= RUNNING
