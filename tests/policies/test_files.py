@@ -39,3 +39,9 @@ def test_yaml_rules_can_share_fields():
 def test_a_bad_file_says_what_is_wrong(data, message):
     with pytest.raises(PolicyError, match=message):
         load_policy(data)
+
+
+def test_own_keys_win_over_merged_ones_and_an_earlier_base_over_a_later():
+    merged = b"[{action: a, verdict: stop}, {action: b, verdict: allow, name: N}]"
+    (only,) = load_policy(b"rules:\n- {<<: %s, action: c}" % merged).rules
+    assert (only.action, only.verdict, only.name) == ("c", "stop", "N")

@@ -98,8 +98,8 @@ class _TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignor
         bases: list[Any] = shared if isinstance(shared, list) else [shared]
         if all(isinstance(base, dict) for base in bases):
             del own["<<"]
-            for base in bases:
-                own = base | own
+            # One pass: a copy for each base would take quadratic time.
+            return {key: value for each in (*reversed(bases), own) for key, value in each.items()}
         return own
 
 
