@@ -38,7 +38,10 @@ def before_call(context, case, kwargs):
         # An empty list would remove the name that the other methods need.
         real["name"] = "spare"
     calls[label] += 1
-    if calls[label] % 2:
+    if label == "DELETE /v1/projects/{slug}/halt" and calls[label] == 1:
+        # A halt is named in the query, not the path.
+        case.query = {"agent": "rogue"}
+    elif calls[label] % 2:
         _nearly_valid(case)
     for name in case.path_parameters or {}:
         # Every fourth request keeps the ids that were generated.

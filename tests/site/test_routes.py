@@ -23,7 +23,6 @@ from audit.siem import services as siem
 from billing import orders, wallets
 from billing.models import TokenFacts
 from checkpoint_site import sockets
-from gate import halts
 from ledger.models import Entry
 from notifications.channels import Failed
 from notifications.models import Message
@@ -112,7 +111,6 @@ class Walker:
                 "challenge_id": wallets.challenge(project, "0x" + "ab" * 20, admin).pk,
                 "channel": "email",
                 "form": "csv",
-                "halt_id": halts.halt(project, "Drill", admin, agent="rogue").pk,
                 "join_code": invited[1].split("/")[-2],
                 "message_id": message.pk,
                 "order_id": orders.quote(project, "silver", 1, admin).pk,

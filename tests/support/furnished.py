@@ -8,6 +8,7 @@ def furnish(world, webhook_url=None):
     """Return the ids, by the names that routes give them. The webhook is paused."""
     from django_scopes import scope
 
+    from gate import halts
     from notifications.webhooks import services as webhooks
     from projects.access import OPERATOR, Actor, membership_in
     from projects.errors import Proposed
@@ -24,6 +25,7 @@ def furnish(world, webhook_url=None):
         leaver = world.add_member("leaver", "viewer")
         ids |= {"member": leaver.email, "member_id": membership_in(world.slug, leaver).pk}
         ids["key_id"] = keys.create_key(project, "Spare", OPERATOR)[0].pk
+        ids["halt_id"] = halts.halt(project, "Drill", admin, agent="rogue").pk
         ids["approved_id"] = world.escalate({"amount": 90000, "currency": "USD"})
         world.vote(ids["approved_id"])
         ids["escalation_id"] = world.escalate(on_behalf_of=world.viewer.email, accepts_edits=True)
