@@ -25,7 +25,9 @@ class Recovery:
     def until(self, happened: Callable[[], object], complaint: str, pause: float = 0) -> None:
         def look() -> object:
             self._installation.require_running()
-            return happened() or time.sleep(pause)
+            if not (seen := happened()):
+                time.sleep(pause)
+            return seen
 
         until(look, self.patience, complaint)
 
