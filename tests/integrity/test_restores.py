@@ -206,5 +206,7 @@ def test_history_says_once_that_the_chain_is_broken(acme):
     browser = acme.browser(acme.admin)
     loaded = browser.get(reverse("audit:state", args=["acme"])).text
     page = browser.get(reverse("audit:history", args=["acme"])).text
-    assert (page + loaded).count("banner-error") == 1 and PAGE in loaded
+    above, _, replaced = page.partition('id="chain-state"')
+    assert [part.count("banner-error") for part in (above, replaced, loaded)] == [0, 1, 1]
+    assert PAGE in loaded
     assert "failed verification" in browser.get("/p/acme/audit/retention/").text
