@@ -42,8 +42,8 @@ def grow_here(slug: str, size: int) -> int:
     decided = []
     for action, payload, _ in simple.CALLS:
         made = policy_of(version).evaluate(action, payload, simple.AGENT)
-        fields = (actor, simple.AGENT, action, made.verdict, made.label, made.reason)
-        decided.append(((*fields, version.number, None), {"payload": payload}))
+        outcome = (made.verdict, made.label, made.reason, version.number, None)
+        decided.append(((actor, simple.AGENT, action, *outcome), {"payload": payload}))
     while (missing := size - integrity.size_of(project)) > 0:
         with logged(project) as log:
             for fields, content in islice(cycle(decided), min(_BATCH, missing)):

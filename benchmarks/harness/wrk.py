@@ -48,7 +48,8 @@ class Load:
 def drive(target: Target, connections: int, seconds: int, may_refuse: bool = False) -> Load:
     """Load the target. Any answer that is not a 200 with an id and a verdict spoils the run.
 
-    With `may_refuse`, a 429 with a Retry-After in seconds is counted instead.
+    With `may_refuse`, a 429 with a Retry-After in seconds is counted instead, and the round may end
+    before any answer.
     """
     command = [require("wrk"), "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s"]
     for name, value in {"Content-Type": "application/json", **target.headers}.items():
@@ -64,7 +65,7 @@ def drive(target: Target, connections: int, seconds: int, may_refuse: bool = Fal
     duration_us, p50_us, p99_us, socket_errors = map(int, summary)
     answers = [(line[1], line[2]) for line in lines if line[0] == "200" and "-" not in line]
     refused = sum(line[0] == "429" and line[2].isdigit() for line in lines) if may_refuse else 0
-    if socket_errors or not lines or len(answers) + refused < len(lines):
+    if socket_errors or not (lines or may_refuse) or len(answers) + refused < len(lines):
         statuses = dict(Counter(line[0] for line in lines))
         raise BenchmarkError(
             f"{target.name} gave {len(answers)} verdicts in {len(lines)} answers {statuses}, "

@@ -42,7 +42,8 @@ def flood(plan: Plan) -> Finding:
         pool = stack.enter_context(ThreadPoolExecutor(1))
 
         def turn(name: str) -> tuple[float, float, float, int]:
-            (calls, connections), times = floods[name], []
+            calls, connections = floods[name]
+            times: list[float] = []
             target = simple.target(name, server.url, loud.api_key, calls)
             with closing(Caller(own)) as caller:
                 # The flood's last checks may still be queued, and its project's come in order.
