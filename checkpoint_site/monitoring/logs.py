@@ -22,7 +22,7 @@ OWN = {"audit", "billing", "checkpoint_site", "escalations", "gate", "ledger", "
 OWN |= {"policies", "projects"}
 # Their text is written to be shown, and they promise that it holds no secret.
 PLAIN_SPOKEN = {"billing.node.NodeUnavailable", "notifications.channels.Failed"}
-PLAIN_SPOKEN |= {"ChildProcessError"}
+PLAIN_SPOKEN |= {"ChildProcessError", "ModuleNotFoundError"}
 METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 WITHHELD = "[withheld]"
 

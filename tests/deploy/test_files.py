@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import tomllib
 import yaml
@@ -69,3 +71,17 @@ def test_the_proxy_allows_the_longest_wait_and_the_largest_body():
     assert int(re.search(r"proxy_read_timeout (\d+)s", conf)[1]) > MAX_WAIT_SECONDS + 10
     megabytes = int(re.search(r"client_max_body_size (\d+)m", conf)[1])
     assert megabytes * 2**20 >= settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
+def test_the_scaled_modes_libraries_import_with_only_the_pinned_packages():
+    pinned = set(re.findall(r"^[\w.-]+", read("requirements.txt"), re.MULTILINE))
+    script = """
+import importlib.metadata as metadata, sys
+for module, owners in metadata.packages_distributions().items():
+    if not {name.lower().replace("_", "-") for name in owners} & set(sys.argv[1:]):
+        sys.modules.setdefault(module, None)
+import celery.apps.beat, celery.apps.worker, channels_redis.pubsub, kombu.transport.redis
+import prometheus_client, psycopg_pool
+"""
+    done = subprocess.run([sys.executable, "-c", script, *pinned], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
