@@ -15,7 +15,7 @@ _ROWS_PER_STATEMENT = 64
 
 def run(statement: str, parameters: Sequence[Any] = ()) -> list[Row]:
     """Run a statement written with ? placeholders, and return its rows."""
-    db = connections["default"]
+    db: Any = connections["default"]
     db.ensure_connection()
     with db.wrap_database_errors:
         if db.vendor == "sqlite":

@@ -39,11 +39,16 @@ def read(name: str) -> str:
 def write(name: str, text: str) -> None:
     """Replace a file whole, and return once that is on disk."""
     target = path(name)
-    with tempfile.NamedTemporaryFile("w", dir=target.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    os.replace(draft.name, target)
+    handle, draft = tempfile.mkstemp(dir=target.parent)
+    try:
+        with open(handle, "w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(handle)
+        os.replace(draft, target)
+    except OSError:
+        os.unlink(draft)
+        raise
     directory = os.open(target.parent, os.O_RDONLY)
     try:
         os.fsync(directory)
