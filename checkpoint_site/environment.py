@@ -114,7 +114,10 @@ def database(folder: Path) -> dict[str, Any]:
             "NAME": folder / "checkpoint.sqlite3",
             "OPTIONS": {
                 "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
-                "PRAGMA fullfsync=ON; PRAGMA secure_delete=FAST",
+                "PRAGMA fullfsync=ON; PRAGMA secure_delete=FAST;"
+                # With many projects, the same index pages are written again and again. A 64 MB log
+                # lets a checkpoint copy each of them once.
+                "PRAGMA wal_autocheckpoint=16000; PRAGMA journal_size_limit=100000000",
                 # Taking the write lock at BEGIN is what locks the chains' heads on SQLite.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,

@@ -57,10 +57,12 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Row], clause: str 
                 copy.write_row(row)
         return
     # executemany would give up the interpreter lock, and queue for it again, once per row.
+    # FAIL spares SQLite a copy of each page that it changes: an error undoes the whole transaction.
+    verb = "INSERT OR FAIL" if db.vendor == "sqlite" and db.in_atomic_block else "INSERT"
     one = f"({marks(len(columns))})"
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         part = rows[start : start + _ROWS_PER_STATEMENT]
         run(
-            f"INSERT INTO {target} VALUES {','.join([one] * len(part))} {clause}",
+            f"{verb} INTO {target} VALUES {','.join([one] * len(part))} {clause}",
             list(chain.from_iterable(part)),
         )
