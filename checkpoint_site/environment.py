@@ -115,8 +115,7 @@ def database(folder: Path) -> dict[str, Any]:
             "OPTIONS": {
                 "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
                 "PRAGMA fullfsync=ON; PRAGMA secure_delete=FAST;"
-                # With many projects, the same index pages are written again and again. A 64 MB log
-                # lets a checkpoint copy each of them once.
+                # The writer of checks sets its own, shorter interval when that is quicker.
                 "PRAGMA wal_autocheckpoint=16000; PRAGMA journal_size_limit=100000000",
                 # Taking the write lock at BEGIN is what locks the chains' heads on SQLite.
                 "transaction_mode": "IMMEDIATE",

@@ -15,6 +15,7 @@ from gate.cache import Cache
 from gate.lanes import Lanes, Waiting
 from gate.request import Check
 from gate.services import LATER, CommitUncertain, Result, decide_batch
+from ledger.wal import CheckpointInterval
 from projects import pacing
 from projects.errors import Busy, Refusal, Unavailable
 
@@ -91,7 +92,10 @@ class Writer:
                 waiting.done(result)
 
     def _run(self) -> None:
+        tuning = CheckpointInterval()
         while batch := self._batches.get():
+            if self._take_turns:
+                tuning.follow(len({waiting.project for waiting in batch}))
             results = self.decide([waiting.check for waiting in batch], fair=True)
             self._syncing.set()
             with suppress(RuntimeError):  # The loop has closed, and its callers with it.
