@@ -48,8 +48,10 @@ class _ShortCut:
     response_started = response_complete = disconnected = False
     keep_alive = True
     message_event = asyncio.Event()  # Set when the connection is lost. Nobody waits for it.
-    body = b""
-    headers: dict[bytes, bytes]
+
+    def __init__(self, headers: dict[bytes, bytes]) -> None:
+        self.headers = headers
+        self.pieces: list[bytes] = []
 
 
 class Protocol(HttpToolsProtocol):
@@ -112,8 +114,7 @@ class Protocol(HttpToolsProtocol):
             and not (self.expect_100_continue or parser.should_upgrade() or self.flow.write_paused)
             and self.deadline == math.inf
         ):
-            self.cycle = _ShortCut()
-            self.cycle.headers = headers
+            self.cycle = _ShortCut(headers)
         elif self.url != _CHECK and declared > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             self._refuse(_too_large())
         else:
@@ -124,10 +125,7 @@ class Protocol(HttpToolsProtocol):
             return
         self._until += len(body) / BYTES_PER_SECOND
         if type(self.cycle) is _ShortCut:
-            if self.cycle.body:
-                self.cycle.body += body
-            else:
-                self.cycle.body = bytearray(body)
+            self.cycle.pieces.append(body)
             return
         self._body_size += len(body)
         if self._body_size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
@@ -142,7 +140,8 @@ class Protocol(HttpToolsProtocol):
         cycle = self.cycle
         if type(cycle) is _ShortCut and not cycle.response_complete:
             self._current = cycle
-            check_route.begin(cycle.headers, bytes(cycle.body), self._answer)
+            body, cycle.pieces = b"".join(cycle.pieces), []
+            check_route.begin(cycle.headers, body, self._answer)
         else:
             super().on_message_complete()
             if cycle is not None and cycle.response_complete:  # Answered before it was all here.
@@ -150,7 +149,7 @@ class Protocol(HttpToolsProtocol):
 
     def _answer(self, result: Result) -> None:
         cycle = self._current
-        cycle.response_complete, cycle.body = True, b""
+        cycle.response_complete = True
         if self.transport.is_closing() or self._refused:
             return
         if type(result) is bytes and cycle.keep_alive:

@@ -132,7 +132,8 @@ class _Batch:
 
     def save(self) -> None:
         self._answers.save()
-        readings.write([row for each in self._counters.values() for row in each.take_rows()])
+        if self._counters:
+            readings.write([row for each in self._counters.values() for row in each.take_rows()])
         for shadow in self._shadows.values():
             shadow.save()
 

@@ -68,14 +68,18 @@ class Writer:
             self._take_turns = connection.vendor == "sqlite"
             self._thread = threading.Thread(target=self._run, name="check-writer", daemon=True)
             self._thread.start()
-        if len(batch) > 2:
+        if queueing := len(batch) > 2:
             pacing.checks_are_queueing()
-        self._syncing.clear()
+            self._syncing.clear()
         self._batches.put(batch)
-        if self._take_turns and len(batch) > 2:
+        if queueing and self._take_turns:
             # Two busy threads lose more to fighting over the interpreter lock than they gain, so
             # the loop stands still while the batch is decided and runs again while it is synced.
             self._syncing.wait(TURN_SECONDS)
+
+    def _let_loop_run(self) -> None:
+        if not self._syncing.is_set():
+            self._syncing.set()
 
     def _finish(self, batch: list[Waiting], results: list[Result]) -> None:
         self._lanes.put_back(w for w, result in zip(batch, results, strict=True) if result is LATER)
@@ -97,7 +101,7 @@ class Writer:
             if self._take_turns:
                 tuning.follow(len({waiting.project for waiting in batch}))
             results = self.decide([waiting.check for waiting in batch], fair=True)
-            self._syncing.set()
+            self._let_loop_run()
             with suppress(RuntimeError):  # The loop has closed, and its callers with it.
                 self._loop.call_soon_threadsafe(self._finish, batch, results)
         connection.close()
@@ -107,7 +111,7 @@ class Writer:
     ) -> list[Result]:
         """Decide a batch. Whatever goes wrong, each check gets a result and none runs twice."""
         try:
-            return decide_batch(checks, self._cache, self._syncing.set, self._counted, fair)
+            return decide_batch(checks, self._cache, self._let_loop_run, self._counted, fair)
         except CommitUncertain:
             logger.exception("A batch of %d checks could not be committed", len(checks))
             _drop_connection()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
-from django.db import connection, connections
+from django.db import connection
 from django.db.models import Model
 
 from ledger import sql
@@ -17,7 +17,7 @@ M = TypeVar("M", bound=Model)
 
 def where(model: type[M], condition: str, values: Collection[Any]) -> list[M]:
     select, names, conversions = _layout(model)
-    found, db = [], connections["default"]
+    found, db = [], sql.database()
     for row in map(list, sql.run(f"{select} WHERE {condition}", list(values))):
         for position, column, convert in conversions:
             row[position] = convert(row[position], column, db)
@@ -29,7 +29,7 @@ def insert(new: Sequence[Model]) -> None:
     """Store new instances of one model. An id that the database chooses is not read back."""
     if not new:
         return
-    meta, db = new[0]._meta, connections["default"]
+    meta, db = new[0]._meta, sql.database()
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     values = [
         tuple(f.get_db_prep_save(getattr(each, f.attname), db) for f in fields) for each in new

@@ -18,6 +18,7 @@ COLUMNS = (
     *("agent", "action", "verdict", "rule", "body", "hash", "salt", "content"),
 )
 _HEAD = ("id", "size", "head", "time_us", "revision", "tally_period", "tally")
+_HEADS = f"SELECT {','.join(_HEAD)} FROM ledger_chain"
 # Every head exists, and this is the one way that both stores have to change many at once.
 _MOVED = f"ON CONFLICT (id) DO UPDATE SET {','.join(f'{c} = excluded.{c}' for c in _HEAD[1:])}"
 
@@ -157,18 +158,17 @@ def writing(
     db = connections["default"]
     sqlite = db.vendor == "sqlite"
     turn = _sqlite_turn if sqlite and not db.in_atomic_block else nullcontext()
+    locked = "" if sqlite else "ORDER BY id FOR NO KEY UPDATE"
     with turn, transaction.atomic():
-        among, values = sql.one_of(chains)
-        locked = "" if sqlite else "ORDER BY id FOR NO KEY UPDATE"
-        heads = sql.run(
-            f"SELECT {','.join(_HEAD)} FROM ledger_chain WHERE id {among} {locked}", values
-        )
-        _held.logs = logs = {row[0]: Log(*row) for row in heads}
+        sql.pinned.db = db
         try:
+            among, values = sql.one_of(chains)
+            heads = sql.run(f"{_HEADS} WHERE id {among} {locked}", values)
+            _held.logs = logs = {row[0]: Log(*row) for row in heads}
             yield logs
+            _flush([log for log in logs.values() if log.rows])
         finally:
-            _held.logs = None
-        _flush([log for log in logs.values() if log.rows])
+            _held.logs = sql.pinned.db = None
         if before_commit:
             before_commit()
 

@@ -1,5 +1,6 @@
 """Plain SQL for the check path, where the ORM would cost more than everything else together."""
 
+import threading
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -13,10 +14,23 @@ Row = tuple[Any, ...]
 _ROWS_PER_STATEMENT = 64
 
 
+class _Pinned(threading.local):
+    db: Any = None
+
+
+# Set during a `writing` block. Django's own look-up costs as much as a short statement.
+pinned = _Pinned()
+
+
+def database() -> Any:
+    return pinned.db or connections["default"]
+
+
 def run(statement: str, parameters: Sequence[Any] = ()) -> list[Row]:
     """Run a statement written with ? placeholders, and return its rows."""
-    db: Any = connections["default"]
-    db.ensure_connection()
+    db = database()
+    if db.connection is None:
+        db.ensure_connection()
     with db.wrap_database_errors:
         if db.vendor == "sqlite":
             return list(db.connection.execute(statement, parameters))
@@ -37,7 +51,7 @@ def marks(count: int) -> str:
 
 def one_of(values: Collection[Any]) -> tuple[str, list[Any]]:
     """`IN (...)` and its parameters. On PostgreSQL one statement serves lists of any length."""
-    if connections["default"].vendor == "sqlite":
+    if database().vendor == "sqlite":
         return f"IN ({marks(len(values))})", list(values)
     return "= ANY(?)", [list(values)]
 
@@ -45,7 +59,7 @@ def one_of(values: Collection[Any]) -> tuple[str, list[Any]]:
 def insert(table: str, columns: Sequence[str], rows: Sequence[Row], clause: str = "") -> None:
     if not rows:
         return
-    db = connections["default"]
+    db = database()
     target = f"{table} ({','.join(columns)})"
     if db.vendor != "sqlite" and len(rows) > 2 and not clause:
         with (

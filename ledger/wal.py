@@ -17,15 +17,17 @@ class CheckpointInterval:
     """For one thread's connection."""
 
     def __init__(self) -> None:
-        self._chains = 1.0
+        self._db, self._chains = connections["default"], 1.0
         self._set: tuple[Any, int] = (None, 0)
 
     def follow(self, chains: int) -> None:
         """Call this between transactions, with the number of chains that the next one writes."""
         self._chains += (chains - self._chains) / 32
         pages = LONG_PAGES if self._chains > MANY_CHAINS else SHORT_PAGES
-        db = connections["default"]
+        db = self._db
         if self._set != (db.connection, pages):
-            with suppress(DatabaseError):  # The transaction will meet the same error, and report it.
+            with suppress(
+                DatabaseError
+            ):  # The transaction will meet the same error, and report it.
                 sql.run(f"PRAGMA wal_autocheckpoint={pages}")
                 self._set = (db.connection, pages)

@@ -40,6 +40,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self._cursors.add(cursor)
         return cursor
 
+    def _start_transaction_under_autocommit(self) -> None:
+        # Django would wrap a new cursor for this, before every batch of checks.
+        with self.wrap_database_errors:
+            self.connection.execute("BEGIN IMMEDIATE")
+
     def _close(self) -> None:
         if self.connection is None:
             return
