@@ -13,7 +13,7 @@ from projects.errors import Invalid, MethodNotAllowed, Refusal, TooLarge
 def begin(headers: Mapping[bytes, bytes], body: bytes, done: Callable[[Result], None]) -> None:
     """Take a whole request. `done` is called once, at once or after the commit."""
     try:
-        check = request.parse(_secret_digest(headers), body, headers.get(b"idempotency-key"))
+        check = request.receive(_secret_digest(headers), body, headers.get(b"idempotency-key"))
         writer.shared.enqueue(check, done)
     except Refusal as refusal:
         stats.shared.refusals[refusal.status] += 1

@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from gate.request import Check
+from gate.request import Check, Unread
 from gate.services import Result
 
-# Both count a large check as several, so they bound memory too: 4 MiB and 64 MiB.
 MAX_BATCH = 256
+MAX_BATCH_BYTES = 256 * 1024
+# A large check takes several places, so this bounds memory too, at 64 MiB.
 MAX_WAITING = 4096
 BYTES_PER_PLACE = 16 * 1024
 
 
 class Waiting(msgspec.Struct, gc=False):
-    check: Check
+    check: Check | Unread
     done: Callable[[Result], None]
     project: str
     places: int
@@ -30,10 +31,7 @@ class Lanes:
         self._lanes: dict[str, _Lane] = {}
         self._places = 0
 
-    def __len__(self) -> int:
-        return sum(map(len, self._lanes.values()))
-
-    def join(self, project: str, check: Check, done: Callable[[Result], None]) -> bool:
+    def join(self, project: str, check: Check | Unread, done: Callable[[Result], None]) -> bool:
         """A lane may hold no more than is still free, so a flood always leaves room for others."""
         lane = self._lanes.get(project)
         if (lane.places if lane else 0) >= MAX_WAITING - self._places:
@@ -47,14 +45,14 @@ class Lanes:
         return True
 
     def take(self) -> list[Waiting]:
-        """The next batch: everything if it fits, and otherwise equal shares, in turn."""
-        lanes = self._lanes
-        if self._places <= MAX_BATCH:
-            self._lanes, self._places = {}, 0
-            return [waiting for lane in lanes.values() for waiting in lane]
-        batch, before = [], self._places
-        while lanes and before - self._places < MAX_BATCH:
+        """The next batch, one from each lane in turn. A check too large to share one goes alone."""
+        lanes, room = self._lanes, MAX_BATCH_BYTES
+        batch: list[Waiting] = []
+        while lanes and len(batch) < MAX_BATCH:
             project = next(iter(lanes))
+            room -= lanes[project][0].check.size
+            if batch and room < 0:
+                break
             lane = lanes.pop(project)
             batch.append(waiting := lane.popleft())
             lane.places -= waiting.places

@@ -9,12 +9,13 @@ from checkpoint import malformed
 
 from ledger import exact_json
 from projects import validation
-from projects.errors import Invalid
+from projects.errors import Invalid, Refusal, Unavailable
 
 MAX_BODY = 1024 * 1024
 MAX_NESTING = 64
 MAX_NAME = 256
 MAX_BINDING = 1024
+LARGE_BODY = 32 * 1024
 
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 
@@ -41,8 +42,34 @@ class Check(msgspec.Struct):
     size: int = 0
 
 
+class Unread(msgspec.Struct):
+    """A request so large that even reading it must wait for its project's turn."""
+
+    secret_digest: str
+    raw: bytes
+    idempotency_key: bytes | None
+    started: float
+    size: int
+
+    def read(self) -> Check | Refusal:
+        try:
+            check = parse(self.secret_digest, self.raw, self.idempotency_key)
+        except Invalid as refusal:
+            return refusal
+        except MemoryError:  # This runs in the writer's thread, which must go on.
+            return Unavailable("The server has no memory left for this check. Try again.")
+        check.started = self.started
+        return check
+
+
 _fractions = exact_json.Fractions()
 _decoder = msgspec.json.Decoder(Body, float_hook=_fractions)
+
+
+def receive(secret_digest: str, raw: bytes, idempotency_key: bytes | None) -> Check | Unread:
+    if len(raw) > LARGE_BODY:
+        return Unread(secret_digest, raw, idempotency_key, perf_counter(), len(raw))
+    return parse(secret_digest, raw, idempotency_key)
 
 
 def parse(secret_digest: str, raw: bytes, idempotency_key: bytes | None = None) -> Check:

@@ -13,7 +13,7 @@ from django.db import DatabaseError, InterfaceError, OperationalError, connectio
 from gate import stats
 from gate.cache import Cache
 from gate.lanes import Lanes, Waiting
-from gate.request import Check
+from gate.request import Check, Unread
 from gate.services import LATER, CommitUncertain, Result, decide_batch
 from ledger.wal import CheckpointInterval
 from projects import pacing
@@ -37,7 +37,7 @@ class Writer:
         self._thread: threading.Thread | None = None
         self._cache = Cache()
 
-    def enqueue(self, check: Check, done: Callable[[Result], None]) -> None:
+    def enqueue(self, check: Check | Unread, done: Callable[[Result], None]) -> None:
         """Call from the event loop, where `done` is called once the check is on disk."""
         if not self._lanes.join(self._cache.known_chain(check.secret_digest), check, done):
             raise Busy("The server is at capacity. Try again shortly.")
@@ -100,11 +100,16 @@ class Writer:
         while batch := self._batches.get():
             if self._take_turns:
                 tuning.follow(len({waiting.project for waiting in batch}))
-            results = self.decide([waiting.check for waiting in batch], fair=True)
+            results = self._read_and_decide([waiting.check for waiting in batch])
             self._let_loop_run()
             with suppress(RuntimeError):  # The loop has closed, and its callers with it.
                 self._loop.call_soon_threadsafe(self._finish, batch, results)
         connection.close()
+
+    def _read_and_decide(self, arrivals: list[Check | Unread]) -> list[Result]:
+        read = [each.read() if isinstance(each, Unread) else each for each in arrivals]
+        decided = iter(self.decide([each for each in read if isinstance(each, Check)], fair=True))
+        return [next(decided) if isinstance(each, Check) else each for each in read]
 
     def decide(
         self, checks: Sequence[Check], reconnect: bool = True, fair: bool = False

@@ -32,7 +32,14 @@ def test_a_flood_fills_half_of_what_is_free():
 def test_large_checks_are_bounded_by_their_size():
     queue = lanes.Lanes()
     assert flood(queue, "a", padding=1_000_000) == 34
-    assert len(queue.take()) == 5
+
+
+def test_a_large_check_holds_up_no_batch_but_its_own():
+    queue = lanes.Lanes()
+    flood(queue, "loud", padding=1_000_000)
+    queue.join("quiet", check("quiet"), print)
+    batches = [[waiting.project for waiting in queue.take()] for _ in range(3)]
+    assert batches == [["loud"], ["quiet"], ["loud"]]
 
 
 def test_a_quiet_project_is_in_the_very_next_batch():
