@@ -1,5 +1,6 @@
 """Parsing and validating a check, before it joins a batch."""
 
+import logging
 import re
 from time import perf_counter
 from typing import Any
@@ -10,6 +11,8 @@ from checkpoint import malformed
 from ledger import exact_json
 from projects import validation
 from projects.errors import Invalid, Refusal, Unavailable
+
+logger = logging.getLogger(__name__)
 
 MAX_BODY = 1024 * 1024
 MAX_NESTING = 64
@@ -56,8 +59,9 @@ class Unread(msgspec.Struct):
             check = parse(self.secret_digest, self.raw, self.idempotency_key)
         except Invalid as refusal:
             return refusal
-        except MemoryError:  # This runs in the writer's thread, which must go on.
-            return Unavailable("The server has no memory left for this check. Try again.")
+        except Exception:  # This runs in the writer's thread, which must go on.
+            logger.exception("A check could not be read")
+            return Unavailable("The check could not be read, so there is no verdict. Try again.")
         check.started = self.started
         return check
 
