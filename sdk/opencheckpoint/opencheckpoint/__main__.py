@@ -1,0 +1,3 @@
+from opencheckpoint.cli import main
+
+raise SystemExit(main())
