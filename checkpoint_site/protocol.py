@@ -144,8 +144,16 @@ class Protocol(HttpToolsProtocol):
             check_route.begin(cycle.headers, body, self._answer)
         else:
             super().on_message_complete()
-            if cycle is not None and cycle.response_complete:  # Answered before it was all here.
-                self._until = monotonic() + self.timeout_keep_alive
+            self._note_if_idle()  # It may have been answered before it was all here.
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        # A blank line would end uvicorn's own timer, without beginning a request.
+        self._note_if_idle()
+
+    def _note_if_idle(self) -> None:
+        if not self._arriving and self.cycle is not None and self.cycle.response_complete:
+            self._until = monotonic() + self.timeout_keep_alive
 
     def _answer(self, result: Result) -> None:
         cycle = self._current
@@ -161,8 +169,8 @@ class Protocol(HttpToolsProtocol):
             self.transport.close()
         elif self.pipeline:
             self.on_response_complete()
-        elif not self._arriving:
-            self._until = monotonic() + self.timeout_keep_alive
+        else:
+            self._note_if_idle()
 
     def _write(self, result: Result, closing: bool) -> None:
         status, body, extra = 200, result, {}

@@ -135,8 +135,11 @@ def test_a_client_that_never_reads_is_dropped(server, line):
     eventually(lambda: not server.server_state.connections)
 
 
-def test_an_idle_connection_is_closed_without_a_word(server, acme):
+@pytest.mark.parametrize("page", [False, True])
+def test_an_idle_connection_is_closed_without_a_word(server, acme, page):
     server.config.timeout_keep_alive = 1
     with socket.create_connection(server.address, timeout=30) as line:
-        line.sendall(check(acme, 1))
-        assert (answer(line)[0], line.recv(1)) == (200, b"")
+        line.sendall(b"GET / HTTP/1.1\r\n\r\n" if page else check(acme, 1))
+        assert answer(line)[0] == 200
+        line.sendall(b"\r\n")
+        assert line.recv(1) == b""
