@@ -7,6 +7,7 @@ from typing import Any
 from opencheckpoint.document import Document, Source, parse
 from opencheckpoint.errors import InvalidDocument, UsageError
 from opencheckpoint.semantics import TERMINAL, instant, local_objects
+from opencheckpoint.staleness import Staleness, in_force
 from opencheckpoint.text import printable
 from opencheckpoint.verdicts import HEADLINES, Inspection, Item, Reason, Verdict
 
@@ -107,7 +108,8 @@ class _Judge:
         ready = [step for step in steps if not step.refs]
         pending = (*self.operations(forbidden), *ready, *self.loose_ends())
         required = (*self.requirements(), *self.preconditions())
-        stale, incompatibilities = tuple(self.stale()), tuple(self.incompatibilities())
+        stale = tuple(Staleness(self.passed, self.failed, self.because).items(self.data))
+        incompatibilities = tuple(self.incompatibilities())
         return Inspection(
             id=document.id,
             objective=task["objective"],
@@ -176,7 +178,7 @@ class _Judge:
             return self.live_status(name) == _success(found)
         if kind == "requirement":
             return self.provision(found) in ("met", "fallback_accepted")
-        return name in self.passed or (kind == "statement" and not _active(found))
+        return name in self.passed or (kind == "statement" and not in_force(found))
 
     def step(self, step: Any, forbidden: set[str]) -> Item:
         needs = dict.fromkeys([*step.get("blocked_by", ()), *step.get("requires", ())])
@@ -194,13 +196,13 @@ class _Judge:
             name, kind, status = operation["id"], operation["kind"], operation["status"]
             live, check = self.live_status(name), None
             if name in self.failed:
-                check = f"is refuted: it is recorded as {status}, which its system of record does not bear out."
+                check = f"is refuted: its system of record does not bear out the status {status}."
             elif (live or status) in TERMINAL:
                 continue
             elif live is None and status == "uncertain":
                 check = "was begun, and its result was not seen. Find its outcome."
             elif live is None and kind == "approval" and status in ("awaiting", "approved"):
-                check = f"is only recorded as {status}. Confirm it in its system of record, or ask again."
+                check = f"is only recorded as {status}. Confirm it in its system of record."
             if check:
                 self.because("needs_checks", name, check)
             notes = ["A stop forbids it."] if name in forbidden else []
@@ -276,49 +278,6 @@ class _Judge:
                 state = "holds" if name in self.failed else "unchecked"
                 yield Item(name, "incompatibility", state, text)
 
-    def stale(self) -> Iterator[Item]:
-        lost = set()
-        for each in self.each("resource"):
-            name = each["id"]
-            said = each.get("title") or each.get("uri") or each.get("locator", {}).get("key", "")
-            if name in self.passed:
-                continue
-            if name in self.failed or each.get("availability") == "unavailable":
-                lost.add(name)
-            if name in self.failed:
-                self.because("degraded", name, "has changed or is unreachable.")
-                yield Item(name, "resource", "stale", said)
-            elif pins := [pin for pin in ("revision", "digest") if pin in each]:
-                self.because("needs_checks", name, f"may have changed. Compare its {pins[0]}.")
-                yield Item(name, "resource", "to_recheck", said)
-            elif name in lost:
-                yield Item(name, "resource", "unavailable", said)
-        for each in self.each("statement"):
-            if _active(each) and each["id"] not in self.passed:
-                yield from self.stale_statement(each, lost)
-
-    def stale_statement(self, statement: Any, lost: set[str]) -> Iterator[Item]:
-        name, verification = statement["id"], statement.get("verification", {})
-        sources = dict.fromkeys([*statement.get("evidence", ()), statement["origin"].get("ref")])
-        gone = tuple(each for each in sources if each in lost)
-        state = "stale" if gone or name in self.failed else verification.get("state")
-        when = verification.get("revalidate", "never")
-        if name in self.failed:
-            self.because("degraded", name, "failed its recheck. Do not rely on it.")
-        elif self.failed.intersection(gone):
-            self.because("needs_checks", name, "rests on a stale resource. Recheck it.")
-        elif when != "never":
-            self.because("needs_checks", name, f"must be rechecked {when.replace('_', ' ')}.")
-        elif state not in ("stale", "disputed"):
-            return
-        state = state if state in ("stale", "disputed") else "to_recheck"
-        note = f"Rests on {', '.join(gone)}." if gone else ""
-        yield Item(name, statement["kind"], state, statement["text"], note, gone)
-
 
 def _success(operation: Any) -> str:
     return "approved" if operation["kind"] == "approval" else "completed"
-
-
-def _active(statement: Any) -> bool:
-    return bool(statement.get("status", "active") == "active")
