@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("audit.proofs.api")),
     path("", include("audit.integrity.api")),
     path("", include("gate.api")),
+    path("", include("gate.approvals_api")),
     path("", include("billing.api")),
     path("", include("notifications.api")),
     re_path("", no_such_route),

@@ -78,7 +78,7 @@ def describe(project: Project, escalations: Sequence[Escalation]) -> list[dict[s
     return [one(escalation) for escalation in escalations]
 
 
-def _fitting(project: Project, escalations: Sequence[Escalation]) -> int:
+def fitting(project: Project, escalations: Sequence[Escalation]) -> int:
     """How many of these, and at least one, `describe` can read within PAGE_BYTES."""
     parts = {each.id: {each.entry_number, each.edit_entry_number or 0} for each in escalations}
     for vote in Vote.objects.filter(escalation__in=escalations):
@@ -100,7 +100,7 @@ class EscalationList(ProjectView):
     def get(self, request: Request, slug: str) -> Response:
         wanted = self.read(EscalationFilter, request.query_params.dict())
         page = self.paginate_queryset(self._matching(wanted).select_related("project"))
-        page = cast(Cursor, self.paginator).end_after(_fitting(self.project, page or []))
+        page = cast(Cursor, self.paginator).end_after(fitting(self.project, page or []))
         return self.get_paginated_response(describe(self.project, page))
 
     def _matching(self, wanted: dict[str, Any]) -> QuerySet[Escalation]:

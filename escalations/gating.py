@@ -146,6 +146,7 @@ def open_escalation(
     escalation = Escalation(
         project=grant.project,
         key_id=grant.key_id,
+        request_digest=request.get("open_digest"),
         rule_index=decision.index,
         rule=decision.label,
         reason=decision.reason,

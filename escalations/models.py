@@ -34,6 +34,8 @@ class Escalation(models.Model):
     entry_number = models.BigIntegerField()
     # The request's keyed digest while this escalation answers identical checks, and null after.
     open_digest = models.CharField(max_length=64, null=True, unique=True)
+    # The same digest, kept after it closes, so that a hand-off can be compared with it.
+    request_digest = models.CharField(max_length=64, null=True)
     agent = models.TextField(null=True)
     action = models.TextField()
     policy_version = models.PositiveIntegerField()

@@ -50,6 +50,9 @@ REASSIGN = {"to": "admins", "reason": "Away"}
 API = under("v1/", {
     "": [],
     "openapi.json": [get(ANYONE)],
+    "escalations": [get(AGENTS)],
+    "escalations/{id}/record": [get(AGENT)],
+    "escalations/{id}/compare": [post(AGENT, {"action": "read"})],
     "escalations/{id}/cancel": [post(AGENT)],
     "escalations/{id}/outcome": [post(AGENT, {"outcome": "failed"})],
     "audit/entries": [get(AGENTS)],
