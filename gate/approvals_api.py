@@ -121,8 +121,8 @@ class OwnEscalations(AgentView):
             status__in=UNSETTLED,
             expires_at__gt=timezone.now(),
         )
-        page = self.paginate_queryset(found.select_related("project"))
-        page = cast(Cursor, self.paginator).end_after(fitting(self.project, page or []))
+        rows: Any = self.paginate_queryset(found.select_related("project"))
+        page = cast(Cursor, self.paginator).end_after(fitting(self.project, rows))
         return self.get_paginated_response(_records(self.grant, page))
 
 

@@ -66,6 +66,9 @@ def erase(log: Log, found: Iterable[Entry], by: Actor, cause: str) -> int:
     _scrub_answers(log, {entry.subject for entry in recent if entry.subject})
     for first, last in ranges:
         entries_of(log.chain).filter(number__range=(first, last)).update(salt=None, content=None)
+        # With the server's secret, a digest would confirm a guess at what was erased.
+        opened = Escalation.objects.filter(entry_number__range=(first, last))
+        opened.update(request_digest=None)
     data = {"ranges": ranges, "count": len(intact), "cause": cause}
     log.append("content.erased", by.id, data=data, routine=True)
     return len(intact)

@@ -1,7 +1,8 @@
 from django.test import Client
 
-from ledger.selectors import entries_of
-from projects.access import OPERATOR
+from audit.retention import erasure
+from escalations import selectors
+from projects.access import OPERATOR, logged
 from projects.services import keys
 from tests.support.world import LARGE
 
@@ -22,7 +23,9 @@ def test_comparing_changes_nothing_and_outlives_the_approval(acme):
     after = compare(acme.api(), asked, binding="b").json()
     assert (after["status"], after["matches"], after["bound"]) == ("used", True, True)
     assert after["allowed_log_id"] == spent["log_id"]
-    entries_of(acme.project.chain_id).filter(subject=asked).update(content=None, salt=None)
+    with logged(acme.project) as log:
+        erasure.erase(log, acme.entries(subject=asked), OPERATOR, "request")
+        assert selectors.get(asked).request_digest is None
     assert compare(acme.api(), asked, binding="b").json()["matches"] is None
 
 
