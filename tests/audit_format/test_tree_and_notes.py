@@ -1,10 +1,11 @@
 import json
 import random
+import sys
 from base64 import b64decode
 from pathlib import Path
 
 import pytest
-from checkpoint import merkle, notes
+from checkpoint import CheckpointError, merkle, notes
 from checkpoint.entries import BrokenChain, ChainWalk, Ranges
 
 from tests.audit_format.logs import OTHER, SIGNER, Log, root, subtrees
@@ -93,3 +94,10 @@ def test_adding_many_leaves_at_once_gives_the_same_tree():
             one_by_one.add(leaf)
         at_once.extend(leaves)
         assert (at_once.size, at_once.hashes) == (one_by_one.size, one_by_one.hashes)
+
+
+def test_without_cryptography_the_error_names_that_package_and_not_the_sdk(monkeypatch):
+    # The SDK's name on PyPI belongs to another project.
+    monkeypatch.setitem(sys.modules, "cryptography.hazmat.primitives.asymmetric", None)
+    with pytest.raises(CheckpointError, match="`pip install cryptography`"):
+        notes.Signer("log", bytes(32))

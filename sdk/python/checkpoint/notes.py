@@ -158,6 +158,6 @@ def _ed25519() -> ModuleType:
         from cryptography.hazmat.primitives.asymmetric import ed25519
     except ImportError:
         raise CheckpointError(
-            "Signatures need the SDK's audit extra: pip install 'checkpoint-sdk[audit]'"
+            "Signatures need the SDK's audit extra: run `pip install cryptography`."
         ) from None
     return ed25519
