@@ -24,6 +24,12 @@ export {
   ServerError,
 } from "./errors.js";
 export { type GuardOptions, guard } from "./guard.js";
+export {
+  type HandoffFinding,
+  type HandoffReport,
+  type HandoffSource,
+  validateHandoff,
+} from "./handoff/index.js";
 export * from "./integrations/index.js";
 export { Decimal, type JsonObject, type JsonValue, parseExact, stringifyExact } from "./json.js";
 export * from "./llm/index.js";
