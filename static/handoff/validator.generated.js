@@ -372,7 +372,7 @@ var Handoff = (() => {
       }
       if (kind === "observation" && origin.type === "agent" && !evidence?.length) {
         const advice = 'Add "evidence", or call it a hypothesis.';
-        yield finding("W002", path, `An agent observed this, but shows nothing. ${advice}`);
+        yield finding("W002", path, `The agent shows nothing for it. ${advice}`);
       }
     }
   }
@@ -392,8 +392,8 @@ var Handoff = (() => {
       }
     }
     if (data.task.status === "blocked" && !at(data, "progress/next/*/blocked_by/*").length && !all.some(([, { status }]) => status === "awaiting")) {
-      const advice = 'Add "blocked_by" to a next step, or an awaiting operation.';
-      yield finding("W001", "/task", `Nothing says what blocks it. ${advice}`);
+      const advice = 'Say what blocks it, by "blocked_by" in a next step or an awaiting operation.';
+      yield finding("W001", "/task", advice);
     }
   }
   function* unguarded(data) {
