@@ -6,6 +6,8 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from notifications import background
+
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "checkpoint_site.settings"
@@ -14,4 +16,7 @@ def main() -> None:
         import checkpoint_site.settings  # noqa: F401
     except ImproperlyConfigured as error:
         sys.exit(f"Checkpoint cannot start: {error}")
-    execute_from_command_line(sys.argv)
+    try:
+        execute_from_command_line(sys.argv)
+    finally:
+        background.finish()

@@ -20,6 +20,11 @@ def after_commit(work: Callable[[], object]) -> None:
         transaction.on_commit(lambda: _thread(os.getpid()).submit(_attempt, work), robust=True)
 
 
+def finish() -> None:
+    """Wait for what was handed over. Once Python is exiting, that work can start no thread."""
+    _thread(os.getpid()).submit(bool).result()
+
+
 @cache
 def _thread(pid: int) -> ThreadPoolExecutor:
     """One per process: a forked worker does not inherit its parent's threads."""

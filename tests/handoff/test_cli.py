@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,11 @@ def test_the_brief_the_skill_and_the_schema_are_printed(run):
     assert "Pay the freight invoice." in run("render a.json --json")[1]["brief"]
     assert run("skill")[1].startswith("---\nname: ")
     assert json.loads(run("schema")[1])["properties"]["opencheckpoint"] == {"const": "0.1"}
+
+
+def test_a_reader_that_stops_early_does_not_change_the_status(monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        monkeypatch.setattr("sys.stdout", pipe)
+        assert main(["schema"]) == 0

@@ -76,3 +76,8 @@ def test_a_bad_setting_stops_start_up_and_is_named(tmp_path, settings, cause):
     done = Server(tmp_path, **settings).manage("serve")
     assert done.returncode == 1
     assert cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_command_sends_its_live_hints_before_it_exits(live):
+    done = live.manage("deactivate", f"cfo@{live.bootstrap().slug}.example")
+    assert (done.returncode, done.stderr) == (0, "")

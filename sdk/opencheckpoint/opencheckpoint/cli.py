@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.resources import files
@@ -89,7 +90,15 @@ def _read(name: str) -> bytes:
 
 
 def _say(given: Arguments, value: Any, text: str) -> None:
-    print(json.dumps(value, indent=2) if given.json else text.rstrip("\n"))
+    _print(json.dumps(value, indent=2) if given.json else text)
+
+
+def _print(text: str) -> None:
+    try:
+        print(text.rstrip("\n"), flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough, which must not change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _report(given: Arguments, report: Report) -> None:
@@ -141,10 +150,10 @@ def _fork(given: Arguments) -> int:
 
 
 def _skill(given: Arguments) -> int:
-    print(files(__package__).joinpath("skill/SKILL.md").read_text(encoding="utf-8"), end="")
+    _print(files(__package__).joinpath("skill/SKILL.md").read_text(encoding="utf-8"))
     return 0
 
 
 def _schema(given: Arguments) -> int:
-    print(json.dumps(structure.schema(), indent=2))
+    _print(json.dumps(structure.schema(), indent=2))
     return 0

@@ -41,11 +41,8 @@ def spend(
     results = [verifier.approval(each) for each in needed if each["kind"] == "approval"]
     for result in results:
         if result.state != "confirmed" or not result.confirmed:
-            raise NotAllowed(
-                printable(
-                    f"{result.operation} is {result.recorded} in the hand-off. {result.detail}"
-                )
-            )
+            claim = f'The hand-off records {result.operation} as "{result.recorded}".'
+            raise NotAllowed(printable(f"{result.detail} {claim}"))
     if not results or not (escalation := results[0].escalation_id):
         raise NotAllowed(f"{action_id} depends on no approval.")
     check = check_of(action, server.agent_id, withheld)
