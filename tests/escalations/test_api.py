@@ -3,8 +3,6 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django_scopes import scopes_disabled
 
@@ -12,6 +10,7 @@ from escalations.models import Escalation
 from ledger import exact_json
 from projects.access import OPERATOR
 from projects.services import keys
+from tests.support.statements import statements
 from tests.support.world import LARGE
 
 LIST = "/v1/projects/acme/escalations"
@@ -84,7 +83,7 @@ def test_pages_cover_everything_in_a_fixed_number_of_queries(acme):
         acme.vote(escalation_id, reason="Fine")
     client, counts = acme.api(acme.cfo), []
     for limit in (1, 5):
-        with CaptureQueriesContext(connection) as queries:
+        with statements() as queries:
             page = client.get(LIST, {"limit": limit}).json()
         counts.append(len(queries))
     assert counts[0] == counts[1]

@@ -3,8 +3,6 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django_scopes import scopes_disabled
 
@@ -12,6 +10,7 @@ from escalations import services
 from escalations.card_editing import read_number
 from escalations.models import Escalation
 from tests.escalations.test_inbox import APPROVE, INBOX, status, words
+from tests.support.statements import statements
 
 PAY = {"amount": 80000, "currency": "USD", "recipient": "Northwind"}
 RULE = {
@@ -177,7 +176,7 @@ def test_comments_and_reassignment_show_on_the_card(acme, cfo):
 
 def test_a_waiting_card_costs_the_list_few_queries(acme, cfo):
     def queries():
-        with CaptureQueriesContext(connection) as made:
+        with statements() as made:
             cfo.get(INBOX)
         return len(made)
 

@@ -7,6 +7,7 @@ from projects import review
 from projects.access import Actor
 from projects.models import Project
 from tests.support.slack import SECRET, TOKEN
+from tests.support.statements import statements
 
 
 def count(acme, model):
@@ -74,12 +75,13 @@ def test_a_test_message_reports_its_result(acme, office, slack):
     assert office.flush()[0]["channel"] == "C0FINANCE"
 
 
-def test_a_project_without_slack_pays_one_query(acme, office, django_assert_num_queries):
+def test_a_project_without_slack_pays_one_query(acme, office):
     asked = acme.escalate()
     with scope(project=acme.project):
         escalation = selectors.get(asked)
-        with django_assert_num_queries(1):
+        with statements() as opening:
             on_opened(escalation, [acme.cfo])
-        with django_assert_num_queries(1):
+        with statements() as changing:
             on_changed(escalation)
+    assert (len(opening), len(changing)) == (1, 1)
     assert office.outbox() == []
