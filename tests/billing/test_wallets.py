@@ -13,6 +13,7 @@ from eth_account.messages import encode_defunct
 from billing import claims, orders, scanning, signatures, wallets
 from billing.models import Wallet, WalletChallenge
 from billing.node import ZERO, NodeUnavailable
+from ledger import clock
 from projects.access import OPERATOR, Actor
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
 from scripts.local_chain.chain import UNIT, calldata
@@ -251,9 +252,9 @@ def test_a_payment_made_before_a_wallet_moves_stays_with_its_project(
 ):
     link(acme, owner)
     sent = chain.burn(payer, 7)
-    # Tests mine faster than the clock runs, so the block's time can be ahead of it.
+    # Tests mine faster than the clock runs, so the block's time can be ahead of it, or behind.
     paid_at = int(chain.rpc("eth_getBlockByNumber", "latest", False)["timestamp"], 16)
-    with mock.patch("ledger.clock.now_us", return_value=(paid_at + 1) * 10**6):
+    with mock.patch("ledger.clock.now_us", return_value=max((paid_at + 1) * 10**6, clock.now_us())):
         wallets.unlink(acme.project, payer, admin(acme))
         link(rival, owner)
     chain.mine()
